@@ -1,0 +1,1 @@
+"""The platform around the engine: store, services, Dagster definitions, API and command line."""

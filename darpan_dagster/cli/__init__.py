@@ -1,0 +1,1 @@
+"""The `darpan` command. Commands parse, call a service and print."""

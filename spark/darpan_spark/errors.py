@@ -1,0 +1,53 @@
+"""The errors that users can cause, and so must be able to read."""
+
+from collections.abc import Iterable
+
+
+class DarpanError(Exception):
+    """A problem that is shown as its message, never as a traceback."""
+
+
+class InvalidDefinition(DarpanError, ValueError):
+    """A saved run, or another document that users write, cannot be accepted."""
+
+
+class BadInput(DarpanError):
+    """A source cannot be read or compared as it is.
+
+    `problem` never quotes a record's values, because operators' logs show it.
+
+    >>> str(BadInput("ERP (erp.csv)", 'key field "line" is blank.', row=1204))
+    'ERP (erp.csv), row 1,204: key field "line" is blank.'
+    """
+
+    def __init__(self, source: str, problem: str, *, row: int | None = None, line: int | None = None) -> None:
+        self.source, self.problem, self.row, self.line = source, problem, row, line
+        position = f", row {row:,}" if row else f", line {line:,}" if line else ""
+        super().__init__(f"{source}{position}: {problem}")
+
+
+class RuleFailed(DarpanError):
+    """A rule cannot be evaluated on these sources."""
+
+
+class EngineFailed(DarpanError):
+    """The engine could not start, or could not finish a stage."""
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    """Quote names for a message.
+
+    >>> listed(["a", "b", "c"], most=2)
+    '"a", "b" and 1 more'
+    """
+    quoted = [f'"{name}"' for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1204, "row")
+    ('1 row', '1,204 rows')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,49 @@
+"""The files that stages leave for each other, on any storage that `UPath` reaches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from upath import UPath
+
+T = TypeVar("T")
+
+
+def write_json(path: UPath, value: object) -> None:
+    path.write_bytes(msgspec.json.encode(value))
+
+
+def read_json(path: UPath, kind: type[T]) -> T:
+    return msgspec.json.decode(path.read_bytes(), type=kind)
+
+
+def parquet_writer(path: UPath, schema: pa.Schema, **options: Any) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path.path, schema, filesystem=path.fs, **options)
+
+
+def parquet_file(path: UPath) -> pq.ParquetFile:
+    return pq.ParquetFile(path.path, filesystem=path.fs, pre_buffer=False)
+
+
+def parquet_parts(folder: UPath) -> list[UPath]:
+    """The Parquet files under a folder, by name; none if the engine had nothing to write."""
+    folder.fs.invalidate_cache()
+    names = sorted(folder.fs.find(folder.path))
+    return [folder / name.removeprefix(f"{folder.path}/") for name in names if name.endswith(".parquet")]
+
+
+def stream(
+    paths: Sequence[UPath], columns: Sequence[str] | None = None, rows: int = 16_384
+) -> Iterator[pa.RecordBatch]:
+    """Read Parquet files in order, a batch at a time."""
+    for path in paths:
+        with parquet_file(path) as file:
+            for group in range(file.num_row_groups):  # a reader of many groups holds them all
+                yield from file.iter_batches(rows, row_groups=[group], columns=columns)
+
+
+def remove(folder: UPath) -> None:
+    if folder.exists():
+        folder.fs.rm(folder.path, recursive=True)

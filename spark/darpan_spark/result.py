@@ -1,0 +1,100 @@
+"""What a comparison found, without the differences themselves."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from darpan_spark.model import Severity, Side
+
+DifferenceType = Literal["ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY", "RULE"]
+BUCKETS = ("only_here", "duplicates", "no_key", "filtered", "merged")
+
+
+@dataclass(frozen=True)
+class SideSummary:
+    """Where one side's rows went, besides those that matched."""
+
+    label: str
+    rows: int
+    only_here: int = 0
+    duplicates: int = 0
+    no_key: int = 0
+    filtered: int = 0
+    merged: int = 0
+
+
+@dataclass(frozen=True)
+class ControlTotals:
+    """A number rule's sums, as exact decimal text. The five parts add up to `gap`, left minus right."""
+
+    left: str
+    right: str
+    gap: str
+    only_in_left: str
+    only_in_right: str
+    duplicates: str
+    no_key: str
+    changed: str
+    unreadable: int  # values that are in no sum
+    mixed_currencies: bool
+
+
+@dataclass(frozen=True)
+class RuleSummary:
+    id: str
+    severity: Severity
+    differences: int
+    message: str | None = None
+    totals: ControlTotals | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    left: SideSummary
+    right: SideSummary
+    matched: int
+    rule_differences: int
+    total_differences: int
+    rules: tuple[RuleSummary, ...] = ()
+
+    def side(self, side: Side) -> SideSummary:
+        return self.left if side == "left" else self.right
+
+    @property
+    def by_type(self) -> dict[DifferenceType, int]:
+        """How many differences there are of each type, in the order in which outputs hold them."""
+        return {
+            "ONLY_IN_LEFT": self.left.only_here,
+            "ONLY_IN_RIGHT": self.right.only_here,
+            "DUPLICATE_KEY": self.left.duplicates + self.right.duplicates,
+            "RULE": self.rule_differences,
+        }
+
+    @property
+    def dropped(self) -> int:
+        return self.left.no_key + self.right.no_key
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str
+    fields: tuple[str, ...]
+    key: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Literal["SUCCESS", "NO_DATA"]
+    summary: Summary
+    warnings: tuple[str, ...]
+    files: dict[Side, SourceFile]
+
+    @property
+    def verdict(self) -> str:
+        """The result in one line. It claims no more than was compared."""
+        summary = self.summary
+        if self.status == "NO_DATA":
+            return "Nothing to compare"
+        if total := summary.total_differences:
+            return f"{total:,} difference{'' if total == 1 else 's'}"
+        verdict = "No differences" if summary.rules else "Same keys on both sides; no values were compared"
+        return f"{verdict}, but {summary.dropped:,} without a key" if summary.dropped else verdict
