@@ -1,0 +1,98 @@
+"""Find a CSV file's delimiter and header from its first lines.
+
+The key decides, where a sniffer would guess: the right delimiter is one that sets its fields apart.
+"""
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from darpan_spark.errors import listed
+from darpan_spark.readers import table
+from darpan_spark.readers.reading import Field, Reading
+
+_DELIMITERS = ",;\t|"
+_DECLARED = re.compile(r'"?sep=([\t -~])"?[,;\t]*\s*', re.IGNORECASE)
+_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]"])')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    fields: list[Field]  # one for each cell of a row
+    named: int  # cells past the header's end must be blank
+    lines: int  # before the first record
+    offset: int  # the same in bytes
+
+
+def dialect_of(head: bytes, reading: Reading) -> Dialect:
+    source = reading.source
+    if _JSON.match(head) and not source.format:
+        raise reading.refusal("the file looks like JSON, not CSV. Set `format: json`.")
+    skip = source.skip_rows or 0
+    raw = head.splitlines(keepends=True)[: skip + table.SEARCHED_ROWS]
+    lines = [line.decode(errors="ignore") for line in raw]
+    if declared := _DECLARED.fullmatch(lines[0]):
+        lines[0] = "\n"
+    lines = lines[skip:]
+    usual = "\t" if reading.format == "tsv" else ";" if source.decimal == "," else ","
+    stated = source.delimiter or (declared and declared[1])
+    present = [each for each in _DELIMITERS if each != usual and any(each in line for line in lines)]
+    tables = {each: _rows(lines, each) for each in ([stated] if stated else [usual, *present])}
+
+    delimiter, start = _choose(tables, reading)
+    rows = tables[delimiter]
+    fields = table.fields_at(rows, start, reading)
+    if source.header is True:
+        start += _row_at(lines, start, delimiter)[1]
+    named = len(fields)
+    first = next(filter(table.filled, rows[start:]), None)
+    # Some exports end the header with a separator, and some every row but the header.
+    if first and len(first) < named and not any(field.name for field in fields[len(first) :]):
+        fields = fields[: len(first)]
+    elif first and len(first) > named and not table.filled(first[named:]):
+        fields += [Field("", place) for place in range(named, len(first))]
+        reading.warn("its rows end in an empty field that the header lacks.")
+    return Dialect(delimiter, fields, named, skip + start, sum(map(len, raw[: skip + start])))
+
+
+def _choose(tables: dict[str, list[list[str]]], reading: Reading) -> tuple[str, int]:
+    source = reading.source
+    starts = {d: i for d, rows in tables.items() if (i := table.find_header(rows, source)) is not None}
+    if not starts:
+        widest = max(tables, key=lambda d: _shape(tables[d], table.likely_header(tables[d]) or 0))
+        return widest, table.header_without_key(tables[widest], reading)
+    keyed = source.key and source.header is True
+    names = len(source.header) if isinstance(source.header, tuple) else None
+
+    def merit(delimiter: str) -> tuple[int, ...]:
+        parted, even, width = _shape(tables[delimiter], starts[delimiter])
+        return width == names, parted, -starts[delimiter] if keyed else 0, even, 0 if source.key else width
+
+    merits = {delimiter: merit(delimiter) for delimiter in starts}
+    best = [delimiter for delimiter in starts if merits[delimiter] == max(merits.values())]
+    if source.key and len(best) > 1 and len(tables[best[0]][starts[best[0]]]) > 1:
+        spelt = listed(each.replace("\t", "tab") for each in best)
+        raise reading.refusal(f"its fields could be separated by any of {spelt}. Set `delimiter`.")
+    return best[0], starts[best[0]]
+
+
+def _shape(rows: list[list[str]], start: int) -> tuple[bool, bool, int]:
+    """Whether the first row has several cells, whether most rows have as many, and how many that is."""
+    widths = [len(row) for row in rows[start : start + 20] if row] or [0]
+    return widths[0] > 1, widths.count(widths[0]) * 2 > len(widths), widths[0]
+
+
+def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    # A row from each line, so that a stray quote in a title cannot hide the header.
+    return [_row_at(lines, start, delimiter)[0] for start in range(len(lines))]
+
+
+def _row_at(lines: list[str], start: int, delimiter: str) -> tuple[list[str], int]:
+    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=delimiter != " ")
+    try:
+        row = next(reader)
+    except csv.Error:
+        row = []
+    return row, reader.line_num

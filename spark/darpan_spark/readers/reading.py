@@ -1,0 +1,101 @@
+"""What every reader is given, what it yields, and the limits that all of them keep."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, NamedTuple, cast
+
+import pyarrow as pa
+from upath import UPath
+
+from darpan_spark.errors import BadInput
+from darpan_spark.model import Format, Source
+
+MB = 1 << 20
+MAX_FIELDS = 2_000
+MAX_RECORD = 32 * MB
+MAX_NESTING = 100
+MAX_EXPANSION = 250  # data compresses 5 to 50 times, and a bomb 1,000 times
+
+_FORMATS: dict[str, Format] = {
+    "tsv": "tsv",
+    "tab": "tsv",
+    "json": "json",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
+    "parquet": "parquet",
+    "pq": "parquet",
+}
+
+
+class Stopped(BadInput):
+    """The caller no longer wants the source."""
+
+
+class Field(NamedTuple):
+    name: str
+    place: Any  # a column number or a JSON path, which tells fields of one name apart
+
+
+class Batch(NamedTuple):
+    """Some records. A field that has no column here is blank in all of them."""
+
+    rows: int
+    columns: dict[Field, pa.Array]
+
+
+@dataclass
+class Reading:
+    """One pass over one source, and what is noticed on the way."""
+
+    path: UPath
+    name: str
+    source: Source
+    stop: threading.Event | None = None
+    warnings: list[str] = field(default_factory=list)
+    records: str | None = None  # the path at which a JSON reader found them
+    sheet: str | None = None  # the one picked, if a workbook has several
+    advice: str = ""  # added to the error if a key field is missing
+
+    @property
+    def format(self) -> Format:
+        extension = self.name.lower().removesuffix(".gz").rpartition(".")[2]
+        return self.source.format or _FORMATS.get(extension, "csv")
+
+    @property
+    def title(self) -> str:
+        return f"{self.source.label} ({self.name})"
+
+    def open(self) -> BinaryIO:
+        try:
+            return cast(BinaryIO, self.path.open("rb"))
+        except FileNotFoundError:
+            raise self.refusal("there is no such file.") from None
+        except IsADirectoryError:
+            raise self.refusal("this is a folder. Name a file in it.") from None
+        except OSError as error:
+            raise self.refusal(f"the file cannot be opened: {error.strerror or error}.") from None
+
+    def refusal(self, problem: str, *, row: int | None = None, line: int | None = None) -> BadInput:
+        return BadInput(self.title, problem, row=row, line=line)
+
+    def empty(self) -> BadInput:
+        return self.refusal("the file is empty, as a failed export leaves it. Export it again.")
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(f"{self.title}: {text}")
+
+    def check_stop(self) -> None:
+        if self.stop and self.stop.is_set():
+            raise Stopped(self.title, "reading was stopped.")
+
+    def limit_fields(self, count: int) -> None:
+        if count > MAX_FIELDS:
+            raise self.refusal(f"there are more than {MAX_FIELDS:,} fields, which is the limit.")
+
+    def limit_expansion(self, packed: int, unpacked: int) -> None:
+        if unpacked > max(64 * MB, packed * MAX_EXPANSION):
+            raise self.refusal(
+                f"the file unpacks to over {MAX_EXPANSION} times its size, which is the limit."
+            )

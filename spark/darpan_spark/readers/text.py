@@ -1,0 +1,77 @@
+"""Unpack and decode a text file."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from darpan_spark.readers.reading import MB, Reading
+
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or set `format: xlsx`",
+    b"PAR1\x15": "Parquet. Set `format: parquet`",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as xlsx, without a password",
+    b"\x1f\x8b": "compressed with gzip. End its name in .gz",
+    b"%PDF-": "a PDF. Export the data as CSV or xlsx",
+}
+_NAME_IT = "Set `encoding` to the file's own, such as cp1252 or utf-16."
+
+
+def utf8_blocks(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
+    """Stream the text as valid UTF-8 without a byte-order mark. A block may end inside a character."""
+    blocks = _decoded(_unpacked(file, reading), reading)
+    first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+    if not first.strip() and len(first) < MB // 4:
+        raise reading.empty()
+    if b"\0" in first[:2]:
+        raise reading.refusal(f"the text starts with a NUL, as UTF-16 does. {_NAME_IT}")
+    return chain([first], blocks)
+
+
+def occurrences(character: bytes, data: bytes | memoryview) -> int:
+    """Count one byte, many times faster than `bytes.count`."""
+    array = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(array[i : i + MB] == ord(character))) for i in range(0, len(array), MB))
+
+
+def line_ends(data: bytes | memoryview) -> int:
+    return occurrences(b"\n", data) or occurrences(b"\r", data)
+
+
+def _unpacked(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
+    if not reading.name.lower().endswith(".gz"):
+        yield from iter(lambda: file.read(MB), b"")
+        return
+    from isal import igzip, isal_zlib
+
+    try:
+        with igzip.IGzipFile(fileobj=file, mode="rb") as unpacked:
+            while block := unpacked.read(MB):
+                reading.limit_expansion(file.tell(), unpacked.tell())
+                yield block
+    except (OSError, EOFError, isal_zlib.error):
+        raise reading.refusal("the file is not gzip, or is damaged or cut off. Fetch it again.") from None
+
+
+def _decoded(blocks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+    encoding = codecs.lookup(reading.source.encoding or "utf-8").name.removesuffix("-sig")
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    for number, block in enumerate(chain(blocks, [b""])):
+        reading.check_stop()
+        for signature, kind in _NOT_TEXT.items() if number == 0 else ():
+            if block.startswith(signature):
+                raise reading.refusal(f"the file is not text but {kind}.")
+        try:
+            if encoding != "utf-8":
+                block = decoder.decode(block, final=not block).encode()
+            elif not block.isascii() or decoder.getstate()[0]:
+                decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += line_ends(block[: getattr(error, "start", 0)])
+            raise reading.refusal(
+                f"the text is not valid {encoding.upper()}. {_NAME_IT}", line=line
+            ) from None
+        line += line_ends(block)
+        yield block
