@@ -1,0 +1,101 @@
+"""The result as a workbook: a summary, and a sheet for each kind of difference."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+from xlsxwriter import Workbook
+
+from darpan_spark.exports.sheets import Cell, Sheets
+from darpan_spark.model import SIDES
+from darpan_spark.output import RULE_NAMES, Output
+from darpan_spark.result import Result
+
+_ACCOUNTING = {
+    "only_here": "Only here",
+    "duplicates": "Duplicate key",
+    "no_key": "No key",
+    "filtered": "Filtered out",
+    "merged": "Merged by group",
+}
+_TOTALS = {
+    "left": "Left sum",
+    "right": "Right sum",
+    "gap": "Gap",
+    "only_in_left": "Only in left",
+    "only_in_right": "Only in right",
+    "duplicates": "Duplicate keys",
+    "no_key": "No key",
+    "changed": "Changed values",
+    "unreadable": "Unreadable values",
+}
+
+
+def write_xlsx(output: Output, sink: BinaryIO) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        workbook = Workbook(sink, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        sheets = Sheets(workbook)
+        summary, row = workbook.add_worksheet("Summary"), 0
+        summary.set_column(0, len(_TOTALS), 20)
+        for header, *lines in _summary(output.result):
+            sheets.row(summary, row, header, sheets.bold)
+            for offset, line in enumerate(lines, 1):
+                sheets.row(summary, row + offset, line)
+            row += len(lines) + 2
+
+        place = ("compare_id", "side", "row")
+        for title, batches, names in [
+            ("Only in left", lambda: output.differences(output.span("ONLY_IN_LEFT")), place),
+            ("Only in right", lambda: output.differences(output.span("ONLY_IN_RIGHT")), place),
+            ("Duplicate keys", lambda: output.differences(output.span("DUPLICATE_KEY")), place),
+            ("No key", output.dropped, place[1:]),
+        ]:
+            # Twice over the records, since the header needs the fields of them all.
+            fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
+            rows = _rows(batches(), [*names, "record"])
+            sheets.table(title, [*names, *fields], ([*r[:-1], *map(_record(r).get, fields)] for r in rows))
+        broken = output.differences(output.span("RULE"))
+        sheets.table("Broken rules", RULE_NAMES[1:], _rows(broken, RULE_NAMES[1:]))
+        workbook.close()
+
+
+def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
+    """Blocks of lines, each under its heading."""
+    summary = result.summary
+    sides = [summary.side(side) for side in SIDES]
+    yield [[result.verdict]]
+    yield [
+        [None, *(side.label for side in sides)],
+        ["File", *(result.files[side].name for side in SIDES)],
+        ["Rows", *(side.rows for side in sides)],
+        ["Matched", summary.matched, summary.matched],
+        *([title, *(getattr(side, name) for side in sides)] for name, title in _ACCOUNTING.items()),
+    ]
+    if summary.rules:
+        lines: list[Sequence[Cell]] = [[r.id, r.severity, r.differences, r.message] for r in summary.rules]
+        yield [["Rule", "Severity", "Differences", "Message"], *lines]
+    if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
+        lines = [
+            [
+                rule,
+                *(getattr(sums, name) for name in _TOTALS),
+                "Mixed currencies" if sums.mixed_currencies else None,
+            ]
+            for rule, sums in totals
+        ]
+        yield [["Control totals", *_TOTALS.values()], *lines]
+    if result.warnings:
+        yield [["Warnings"], *([warning] for warning in result.warnings)]
+
+
+def _rows(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
+    for batch in batches:
+        yield from zip(*(batch[name].to_pylist() for name in names), strict=True)
+
+
+def _record(row: Sequence[Cell]) -> dict[str, Cell]:
+    record: dict[str, Cell] = msgspec.json.decode(str(row[-1]))
+    return record
