@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darpan_spark.readers.reading import MAX_NESTING, Field, Reading
+from darpan_spark.readers.spelling import with_decimal_mark
 from darpan_spark.staged import cleaned
 
 Path = tuple[str, ...]
@@ -42,11 +43,6 @@ def field_at(path: Path) -> Field:
 
 def too_deep(reading: Reading) -> Exception:
     return reading.refusal(f"values are nested more than {MAX_NESTING} deep, which is the limit.")
-
-
-def with_decimal_mark(numbers: pa.Array, reading: Reading) -> pa.Array:
-    """Spell typed numbers as the side spells the others, or 1.234 would be read as a thousand and more."""
-    return pc.replace_substring(numbers, ".", ",") if reading.source.decimal == "," else numbers
 
 
 def _texts(values: Sequence[Any], kinds: set[type], reading: Reading) -> pa.Array:

@@ -1,0 +1,132 @@
+"""Read Parquet, spelling every Arrow type as exact text."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from msgspec import Raw
+from pyarrow import types
+
+from darpan_spark.readers.flatten import Path, field_at, flatten
+from darpan_spark.readers.reading import MB, Batch, Field, Reading
+from darpan_spark.readers.spelling import duration_text, with_decimal_mark
+
+_BATCH_BYTES = 8 * MB
+_BATCH_ROWS = 32_768
+_PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+
+
+def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+    try:
+        source = pq.ParquetFile(file, pre_buffer=False, buffer_size=MB // 4)
+        reading.limit_fields(source.metadata.num_columns)
+        yield _as_text(pa.RecordBatch.from_pylist([], source.schema_arrow), reading)
+        for number in range(source.num_row_groups):
+            group = source.metadata.row_group(number)
+            rows = min(_BATCH_ROWS, _BATCH_BYTES * group.num_rows // (group.total_byte_size + 1) + 1)
+            for batch in source.iter_batches(rows, row_groups=[number], use_threads=False):
+                yield _as_text(batch, reading)
+    except (pa.ArrowException, OSError):
+        if not file.seek(0, 2):
+            raise reading.empty() from None
+        raise reading.refusal("the file is not Parquet, or is damaged or cut off. Check `format`.") from None
+
+
+def _as_text(batch: pa.RecordBatch, reading: Reading) -> Batch:
+    columns = {}
+    for number, name in enumerate(batch.schema.names):
+        try:
+            for field, text in _columns(batch.column(number), (name,), reading):
+                columns[Field(field.name, (number, field.place))] = text
+        except (pa.ArrowException, ValueError, TypeError, KeyError, OverflowError):
+            kind = batch.schema.types[number]
+            raise reading.refusal(f'column "{name}" ({kind}) holds a value that has no text form.') from None
+    return Batch(len(batch), columns)
+
+
+def _columns(values: pa.Array, path: Path, reading: Reading) -> Iterator[tuple[Field, pa.Array]]:
+    kind = values.type
+    if types.is_dictionary(kind):
+        yield from _columns(values.dictionary_decode(), path, reading)
+    elif isinstance(kind, pa.BaseExtensionType) and kind != pa.uuid():
+        yield from _columns(values.storage, path, reading)
+    elif types.is_struct(kind):
+        for member, inner in zip(kind, values.flatten(), strict=True):
+            yield from _columns(inner, (*path, member.name), reading)
+    elif types.is_nested(kind):
+        yield from flatten(_json_like(values), path, reading)
+    else:
+        text = _text(values)
+        yield field_at(path), with_decimal_mark(text, reading) if _is_fraction(kind) else text
+
+
+def _json_like(values: pa.Array) -> list[object]:
+    """Python values for `flatten`, with each leaf spelt as it would be in a column of its own."""
+    kind = values.type
+    if types.is_struct(kind):
+        rows = zip(*map(_json_like, values.flatten()), strict=True)
+        whole: list[object] = [dict(zip(kind.names, row, strict=True)) for row in rows]
+    elif types.is_map(kind):
+        entries = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+        keys, items = entries.flatten().flatten()
+        pairs = zip(_text(keys).to_pylist(), _json_like(items), strict=True)
+        whole = [dict(next(pairs) for _ in range(n or 0)) for n in entries.value_lengths().to_pylist()]
+    elif types.is_nested(kind):
+        inner = iter(_json_like(values.flatten()))
+        whole = [[next(inner) for _ in range(n or 0)] for n in pc.list_value_length(values).to_pylist()]
+    elif types.is_boolean(kind) or types.is_integer(kind):
+        whole = values.to_pylist()
+    else:
+        number = _is_fraction(kind)
+        whole = [Raw(t) if number and t and t[-1].isdigit() else t for t in _text(values).to_pylist()]
+    return [each if valid else None for each, valid in zip(whole, values.is_valid().to_pylist(), strict=True)]
+
+
+def _is_fraction(kind: pa.DataType) -> bool:
+    return bool(types.is_floating(kind) or types.is_decimal(kind))
+
+
+def _text(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if _is_fraction(kind):
+        return _without_exponents(values.cast(pa.string()))
+    if types.is_timestamp(kind):
+        # Without its zone a timestamp is the instant in UTC.
+        text = pc.replace_substring(_shortest_time(values.cast(pa.timestamp(kind.unit))), " ", "T")
+        return pc.binary_join_element_wise(text, "Z", "") if kind.tz else text
+    if types.is_time(kind):
+        return _shortest_time(values)
+    if types.is_duration(kind):
+        counts = values.cast(pa.int64()).to_pylist()
+        seconds = (n if n is None else Decimal(n).scaleb(-_PLACES[kind.unit]) for n in counts)
+        return pa.array([s if s is None else duration_text(s) for s in seconds], pa.string())
+    if kind == pa.uuid():
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    if "binary" in str(kind):
+        return pa.array([value and _bytes_text(value) for value in values.to_pylist()], pa.string())
+    text = values.cast(pa.string())
+    if "string" in str(kind):
+        text.validate(full=True)  # Arrow trusts a file's text to be UTF-8
+    return text
+
+
+def _without_exponents(numbers: pa.Array) -> pa.Array:
+    if b"e" not in (numbers.buffers()[2] or pa.py_buffer(b"")).to_pybytes().lower():
+        return numbers
+    marked = pc.match_substring(numbers, "e", ignore_case=True).fill_null(False)
+    plain = [f"{Decimal(number):f}" for number in numbers.filter(marked).to_pylist()]
+    return pc.replace_with_mask(numbers, marked, pa.array(plain, pa.string()))
+
+
+def _shortest_time(values: pa.Array) -> pa.Array:
+    text = values.cast(pa.string())
+    return text if values.type.unit == "s" else pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")
+
+
+def _bytes_text(value: bytes) -> str:
+    """Older writers store text as bytes. Other bytes are spelt in hexadecimal, as PostgreSQL does."""
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() else f"\\x{value.hex()}"

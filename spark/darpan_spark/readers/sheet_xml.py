@@ -1,0 +1,137 @@
+"""Search a worksheet's XML for what calamine does not tell.
+
+That is: formulas without a result, digits that a float drops, and formats that change what a number means.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+from darpan_spark.readers.reading import MB, Reading
+
+Position = tuple[int, int]  # row and column, from 0
+MAX_CELLS = 100_000_000  # calamine holds the whole rectangle, empty cells too
+
+_NO_RESULT = re.compile(rb"(?:</f>|<f\b[^>]*/>)\s*(?:</c>|(<v\s*/>|<v></v>))")
+_LONG_INTEGER = re.compile(rb"<v>(-?[0-9]{16,})</v>")
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})[0-9]+"[^>/]*>')
+_ADDRESS = re.compile(rb' r="([A-Z]+)([0-9]+)"')
+_PREFIX = re.compile(rb"<(\w+:)worksheet\b")
+_ZEROS = re.compile(r"0[0 -]*0")
+_BUILT_IN = {"22": "m/d/yy h:mm"}
+
+
+@dataclass
+class Findings:
+    texts: dict[Position, str] = field(default_factory=dict)  # in place of a cell's number
+    midnights: set[Position] = field(default_factory=set)  # times that calamine takes for days
+    uncalculated: list[Position] = field(default_factory=list)
+
+
+def examine(archive: ZipFile, sheet: str, reading: Reading) -> Findings:
+    formats = _formats(archive)
+    styled = re.compile(
+        rb' s="(%b)"(?: t="n")?[^>t]*>(?:<f\b[^<]*(?:</f>)?)?<v>([0-9]+)(?:\.0)?</v>' % b"|".join(formats)
+    )
+    findings, width, height = Findings(), 26, 0
+    for xml in _whole_rows(archive, _part_of(archive, sheet), reading):
+        for match in _NO_RESULT.finditer(xml) if b"<f" in xml else ():
+            if not (match[1] and b' t="str"' in _tag(xml, match)):
+                findings.uncalculated.append(_position(_tag(xml, match)))
+        for match in _LONG_INTEGER.finditer(xml):
+            findings.texts[_position(_tag(xml, match))] = match[1].decode()
+        for match in styled.finditer(xml) if formats else ():
+            position, code = _position(_tag(xml, match)), formats[match[1]]
+            if _ZEROS.fullmatch(code):
+                findings.texts[position] = _padded(match[2].decode(), code)
+            else:
+                findings.midnights.add(position)
+        width = max([width, *(_column(letters) + 1 for letters in set(_FAR_COLUMN.findall(xml)))])
+        if last := _ADDRESS.search(xml, max(xml.rfind(b"<c ", 0, max(xml.rfind(b"</c>"), 0)), 0)):
+            height = max(height, int(last[2]))
+    if width * height > MAX_CELLS:
+        raise reading.refusal(
+            f'sheet "{sheet}" spans over {MAX_CELLS:,} cells, which is the limit. Delete cells far from the table.'
+        )
+    return findings
+
+
+def address(position: Position) -> str:
+    """
+    >>> address((0, 27))
+    'AB1'
+    """
+    letters, number = "", position[1] + 1
+    while number:
+        number, rest = divmod(number - 1, 26)
+        letters = chr(ord("A") + rest) + letters
+    return f"{letters}{position[0] + 1}"
+
+
+def _whole_rows(archive: ZipFile, part: str, reading: Reading) -> Iterator[bytes]:
+    with archive.open(part) as file:
+        rest, prefix = b"", None
+        while block := file.read(MB):
+            reading.check_stop()
+            prefix = prefix or _PREFIX.search(block, 0, 1000)
+            xml = rest + block
+            if prefix:
+                xml = xml.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</")
+            end = xml.rfind(b"</row>")
+            end = end if end > 0 else max(len(xml) - MB, 0)
+            yield xml[:end]
+            rest = xml[end:]
+
+
+def _part_of(archive: ZipFile, sheet: str) -> str:
+    entry = next(each for each in _elements(archive, "xl/workbook.xml", "sheet") if each.get("name") == sheet)
+    link = next(value for name, value in entry.items() if name.endswith("}id"))
+    links = _elements(archive, "xl/_rels/workbook.xml.rels", "Relationship")
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.normpath(posixpath.join("/xl", target)).removeprefix("/")
+
+
+def _formats(archive: ZipFile) -> dict[bytes, str]:
+    """The styles that pad a number with zeros or show a day with its time, and their formats."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    custom = {each.attrib["numFmtId"]: each.attrib["formatCode"] for each in styles.iterfind("{*}numFmts/*")}
+    found = {}
+    for number, style in enumerate(styles.iterfind("{*}cellXfs/*")):
+        code = (_BUILT_IN | custom).get(style.get("numFmtId", ""), "").partition(";")[0].replace("\\", "")
+        letters = set(re.sub(r'".*?"|\[.*?\]', "", code).lower())
+        if _ZEROS.fullmatch(code) or letters >= {"d", "h"}:
+            found[b"%d" % number] = code
+    return found
+
+
+def _elements(archive: ZipFile, part: str, name: str) -> list[ElementTree.Element]:
+    return ElementTree.fromstring(archive.read(part)).findall(f".//{{*}}{name}")
+
+
+def _tag(xml: bytes, inside: re.Match[bytes]) -> bytes:
+    start = xml.rfind(b"<c ", 0, inside.start())
+    return xml[start : xml.find(b">", start)] if start >= 0 else b""
+
+
+def _position(tag: bytes) -> Position:
+    found = _ADDRESS.search(tag)
+    return (int(found[2]) - 1, _column(found[1])) if found else (-1, -1)
+
+
+def _column(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))) - 1
+
+
+def _padded(digits: str, code: str) -> str:
+    """
+    >>> _padded("42", "00000"), _padded("1234567", "00-00")
+    ('00042', '12345-67')
+    """
+    digits = digits.zfill(code.count("0"))
+    extra = len(digits) - code.count("0")
+    return digits[:extra] + code.replace("0", "{}").format(*digits[extra:])

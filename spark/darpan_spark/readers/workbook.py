@@ -1,0 +1,169 @@
+"""Read one sheet of an Excel workbook, with each cell as the text that it means."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+import pyarrow as pa
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from darpan_spark.errors import counted, listed
+from darpan_spark.readers import table
+from darpan_spark.readers.reading import Batch, Field, Reading
+from darpan_spark.readers.sheet_xml import address, examine
+from darpan_spark.readers.spelling import duration_text
+from darpan_spark.staged import positions
+
+_BATCH_CELLS = 100_000
+_EXCEL_DIGITS = 15
+
+
+def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+    if not file.seek(0, 2):
+        raise reading.empty()
+    try:
+        with ZipFile(file) as archive:
+            reading.limit_expansion(file.seek(0, 2), sum(part.file_size for part in archive.infolist()))
+            file.seek(0)
+            sheet = _pick(CalamineWorkbook.from_filelike(file), archive, reading)
+    except (BadZipFile, CalamineError, ParseError, KeyError, EOFError, zlib.error):
+        raise reading.refusal(
+            "the file is not an xlsx workbook, or is damaged or password-protected. "
+            "Save it again as xlsx, or set `format`."
+        ) from None
+    yield from sheet.batches()
+
+
+def _pick(workbook: CalamineWorkbook, archive: ZipFile, reading: Reading) -> "_Sheet":
+    """The sheet that is named, or else the only visible one whose table has the key."""
+    known = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in known]
+    if wanted := reading.source.sheet:
+        if len(found := positions(wanted, names)) != 1:
+            raise reading.refusal(f'there is no sheet "{wanted}". Set `sheet` to one of {listed(names)}.')
+        return _Sheet(workbook, archive, names[found[0]], reading)
+    visible = (each.name for each in known if each.visible == SheetVisibleEnum.Visible)
+    used = [sheet for name in visible if (sheet := _Sheet(workbook, archive, name, reading)).has_cells]
+    if not used:
+        raise reading.refusal(f"no visible sheet holds anything. Its sheets are {listed(names)}.")
+    if len(used) == 1:
+        return used[0]
+    keyed = [sheet for sheet in used if sheet.header is not None]
+    if not reading.source.key:
+        keyed = [max(used, key=lambda sheet: sheet.cells.height)]
+    if len(keyed) != 1:
+        what = "several sheets hold" if keyed else "no sheet holds"
+        key = listed(key.field for key in reading.source.key)
+        choices = listed(sheet.cells.name for sheet in keyed or used)
+        raise reading.refusal(f"{what} the key {key}. Set `sheet` to one of {choices}.")
+    reading.sheet = keyed[0].cells.name
+    others = listed(sheet.cells.name for sheet in used if sheet is not keyed[0])
+    reading.warn(f'read the sheet "{reading.sheet}" and not {others}. `sheet` picks another.')
+    return keyed[0]
+
+
+class _Sheet:
+    def __init__(self, workbook: CalamineWorkbook, archive: ZipFile, name: str, reading: Reading) -> None:
+        self._reading = reading
+        self._findings = examine(archive, name, reading)
+        self._errors = self._long_numbers = 0
+        self.cells = workbook.get_sheet_by_name(name)
+        self.has_cells = self.cells.start is not None
+        self._head = [
+            [self._text(cell) or "" for cell in row] for row in islice(self._rows(), table.SEARCHED_ROWS)
+        ]
+        self.header = table.find_header(self._head, reading.source)
+
+    def batches(self) -> Iterator[Batch]:
+        reading = self._reading
+        start = table.header_without_key(self._head, reading) if self.header is None else self.header
+        first = start + (reading.source.skip_rows or 0)
+        if missing := [cell for cell in self._findings.uncalculated if not 0 <= cell[0] < first]:
+            raise reading.refusal(
+                f"the result of {counted(len(missing), 'formula')} is not stored, first at {address(missing[0])}. "
+                "Open the workbook in a spreadsheet program and save it again."
+            )
+        fields = table.fields_at(self._head, start, reading)
+        fields += [Field("", place) for place in range(len(fields), len(self._head[start]))]
+        yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields})
+        self._errors = self._long_numbers = 0
+        rows = islice(self._rows(), start + (reading.source.header is True), None)
+        while some := list(islice(rows, _BATCH_CELLS // len(fields))):
+            columns = map(self._column, zip(*some, strict=True))
+            yield Batch(len(some), dict(zip(fields, columns, strict=False)))
+        if self._errors:
+            reading.warn(f"read an error such as #N/A as text, in {counted(self._errors, 'cell')}.")
+        if self._long_numbers:
+            reading.warn(
+                f"a number has more than {_EXCEL_DIGITS} digits in {counted(self._long_numbers, 'cell')}, "
+                "and Excel may have changed the last ones. Store long IDs as text."
+            )
+
+    def _rows(self) -> Iterator[list[Any]]:
+        """The rows after `skip_rows`, from the first column in use, amended by what the XML shows."""
+        if self.cells.start is None:
+            return
+        left = self.cells.start[1]
+        amended = defaultdict(list)
+        for position in chain(self._findings.texts, self._findings.midnights):
+            amended[position[0]].append(position)
+        rows = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
+        for number, row in islice(enumerate(rows), self._reading.source.skip_rows, None):
+            for position in amended.get(number, ()):
+                cell = row[position[1] - left]
+                if type(cell) is date:
+                    row[position[1] - left] = datetime.combine(cell, time())
+                elif type(cell) in (int, float) and position in self._findings.texts:
+                    self._long_numbers += abs(cell) >= 10**_EXCEL_DIGITS
+                    row[position[1] - left] = self._findings.texts[position]
+            yield row
+
+    def _column(self, cells: Sequence[Any]) -> pa.Array:
+        try:
+            return pa.array(cells, pa.string())
+        except pa.ArrowTypeError:
+            return pa.array(list(map(self._text, cells)), pa.string())
+
+    def _text(self, cell: Any) -> str | None:
+        if type(cell) is float:
+            self._long_numbers += abs(cell) >= 10**_EXCEL_DIGITS
+            return _number_text(cell).replace(".", self._reading.source.decimal)
+        if cell is None or isinstance(cell, str):
+            return cell
+        if isinstance(cell, date | time):
+            text = cell.isoformat()
+            return text.rstrip("0") if "." in text else text
+        if isinstance(cell, timedelta):
+            return duration_text(Decimal(cell // timedelta(microseconds=1)).scaleb(-6))
+        if isinstance(cell, CellError):
+            self._errors += 1
+            return cell.value
+        return str(cell).lower()
+
+
+def _number_text(number: float) -> str:
+    """The shortest text of a number, less the binary noise of a sum, which Excel does not show either.
+
+    >>> _number_text(0.1 + 0.2), _number_text(1 / 3), _number_text(1e20)
+    ('0.3', '0.3333333333333333', '100000000000000000000')
+    """
+    text = repr(number)
+    if (
+        len(text) > _EXCEL_DIGITS
+        and not number.is_integer()
+        and (shown := f"{number:.15g}") == f"{number:.12g}"
+    ):
+        text = shown
+    return f"{Decimal(text):f}" if "e" in text else text.removesuffix(".0")
