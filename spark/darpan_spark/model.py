@@ -10,9 +10,10 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from pydantic import model_validator as validator
 
+from darpan_spark.documents import Document
 from darpan_spark.errors import InvalidDefinition, listed
 from darpan_spark.values.date_formats import layout_of
 
@@ -36,18 +37,6 @@ _SECONDS = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TOLERANCE = re.compile(
     r"((?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:[eE]-?1?[0-9]|e-0[0-9])?) ?(%|ms|[smhd])?"
 )
-
-
-class Document(BaseModel):
-    """Anything that users write: unknown settings are errors."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, serialize_by_alias=True, defer_build=True
-    )
-
-    def written(self) -> dict[str, Any]:
-        """The settings that differ from their defaults, as JSON."""
-        return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class KeyField(Document):
@@ -173,6 +162,8 @@ class Tolerance:
         amount, unit = Decimal(match[1]), match[2]
         if unit in _SECONDS:
             return cls(amount * _SECONDS[unit], "seconds")
+        if unit and (amount > 100 or amount % Decimal("0.000001")):
+            raise ValueError(f'"{text}" is not a tolerance. A percentage is at most 100, with up to 6 places.')
         return cls(amount, "percent" if unit else "absolute")
 
 

@@ -1,6 +1,6 @@
 """Read a published output. This needs no engine, and never loads all the differences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -72,22 +72,23 @@ class Output:
 
     def differences(self, span: range | None = None) -> Iterator[pa.RecordBatch]:
         """Stream the differences at some positions, or all of them."""
-        return read_span(self.differences_file, self.span() if span is None else span)
+        return read_span([self.differences_file], self.span() if span is None else span)
 
     def dropped(self) -> Iterator[pa.RecordBatch]:
         return stream([self.dropped_file])
 
 
-def read_span(path: UPath, span: range) -> Iterator[pa.RecordBatch]:
-    """Stream some consecutive rows of a Parquet file, reading only the row groups that hold them."""
-    with parquet_file(path) as file:
-        start = 0
-        for group in range(file.num_row_groups):
-            end = start + file.metadata.row_group(group).num_rows
-            first, last = max(span.start, start), min(span.stop, end)
-            if first < last:
-                yield from file.read_row_group(group).slice(first - start, last - first).to_batches()
-            start = end
+def read_span(paths: Sequence[UPath], span: range) -> Iterator[pa.RecordBatch]:
+    """Stream some consecutive rows of Parquet files, reading only the row groups that hold them."""
+    start = 0
+    for path in paths:
+        with parquet_file(path) as file:
+            for group in range(file.num_row_groups):
+                end = start + file.metadata.row_group(group).num_rows
+                first, last = max(span.start, start), min(span.stop, end)
+                if first < last:
+                    yield from file.read_row_group(group).slice(first - start, last - first).to_batches()
+                start = end
 
 
 def as_dicts(batch: pa.RecordBatch) -> list[dict[str, Any]]:

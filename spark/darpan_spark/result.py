@@ -37,6 +37,13 @@ class ControlTotals:
     unreadable: int  # values that are in no sum
     mixed_currencies: bool
 
+    @property
+    def caveat(self) -> str:
+        """What to show after the rule's name, when the sums are not the whole story."""
+        notes = [f"{self.unreadable:,} unreadable left out"] * bool(self.unreadable)
+        notes += ["mixed currencies"] * self.mixed_currencies
+        return f" ({'; '.join(notes)})" if notes else ""
+
 
 @dataclass(frozen=True)
 class RuleSummary:

@@ -1,0 +1,63 @@
+"""The entry point, and the one place that turns errors into messages and exit codes."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from darpan_dagster.cli import diff, init
+from darpan_spark.errors import DarpanError
+
+ERROR = 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="darpan")
+def darpan() -> None:
+    """Find out whether two systems agree.
+
+    \b
+    darpan diff shop.csv erp.csv --key order_id
+    """
+
+
+for _command in (diff.diff, init.init):
+    darpan.add_command(_command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    code = execute(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    # Tearing down the engine's and Dagster's modules would take longer than a small comparison.
+    os._exit(code)
+
+
+def execute(arguments: list[str]) -> int:
+    """Run a command. Nothing but differences gives exit code 1."""
+    try:
+        with darpan.make_context("darpan", arguments) as context:
+            code = darpan.invoke(context)
+        sys.stdout.flush()
+        return int(code or 0)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("error: cancelled.", err=True)
+    except BrokenPipeError:
+        pass
+    except Exception as error:
+        if os.environ.get("DARPAN_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        known = isinstance(error, DarpanError | OSError)
+        message = str(error) if known else f"unexpected {error!r}. Set DARPAN_DEBUG=1 for details."
+        click.echo(f"error: {message}", err=True)
+    return ERROR

@@ -1,0 +1,35 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
+
+
+def _writable(_: click.Context, __: click.Parameter, out: Path | None) -> Path | None:
+    if out and out.suffix.lower()[1:] not in OUT_FORMATS:
+        raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in OUT_FORMATS)}.")
+    if out and not out.parent.is_dir():
+        raise click.BadParameter(f"the folder {out.parent} does not exist.")
+    return out
+
+
+output_format = click.option(
+    "--format", "output_format", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
+)
+out = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_writable,
+    help="Write every difference to this .json, .csv, .parquet, .xlsx or .html file.",
+)
+tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
+members = click.option("--members", nargs=2, metavar="A B", help="The two members of a mapping to compare.")
+left = click.argument("left", type=click.Path(path_type=Path, readable=False))
+right = click.argument("right", type=click.Path(path_type=Path, readable=False))
+
+
+def protect_inputs(out: Path | None, *inputs: Path | None) -> None:
+    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise click.BadParameter(f"{out} is one of the inputs.", param_hint="--out")

@@ -1,0 +1,29 @@
+"""Show which stage is running, on a terminal only."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_DOING = {
+    "staged_sources": "Reading both sides",
+    "normalized_datasets": "Building compare IDs",
+    "base_diffs": "Matching keys",
+    "rule_diffs": "Evaluating rules",
+    "generated_outputs": "Writing the output",
+    "difference_history": "Comparing with earlier batches",
+}
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Yields a function to call with each stage's name as it starts."""
+    if not sys.stderr.isatty():
+        yield lambda stage: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
+        task = display.add_task("Starting", total=len(_DOING))
+        yield lambda stage: display.update(task, description=_DOING[stage], completed=list(_DOING).index(stage))

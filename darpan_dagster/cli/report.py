@@ -1,0 +1,111 @@
+"""Print a result, write it to a file, and give the exit code that it stands for."""
+
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from darpan_dagster.cli.tables import print_table, printable
+from darpan_spark.exports import WRITERS
+from darpan_spark.output import Output, as_dicts
+from darpan_spark.result import Result
+
+_SHOWN = 10
+_WHERE_ROWS_WENT = {
+    "only_here": "Only here",
+    "duplicates": "Duplicated key",
+    "no_key": "Blank key",
+    "filtered": "Filtered out",
+    "merged": "Merged by group",
+}
+
+
+def report(output: Output, output_format: str, out: Path | None) -> int:
+    result = output.result
+    for warning in result.warnings:
+        click.echo(f"warning: {printable(warning)}", err=True)
+    if out:
+        _write(output, out)
+    if output_format == "table":
+        _print_summary(result)
+        _print_first_differences(output, out)
+    else:
+        WRITERS[output_format](output, sys.stdout.buffer)
+    return 3 if result.status == "NO_DATA" else int(result.summary.total_differences > 0)
+
+
+def _write(output: Output, out: Path) -> None:
+    """A reader of `out` never sees half a result."""
+    partial = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            WRITERS[out.suffix.lower()[1:]](output, file)
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _print_summary(result: Result) -> None:
+    summary = result.summary
+    left, right = summary.left, summary.right
+    clean = result.status == "SUCCESS" and not summary.total_differences and not summary.dropped
+    click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
+    rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
+    went = [(title, getattr(left, name), getattr(right, name)) for name, title in _WHERE_ROWS_WENT.items()]
+    print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
+    broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
+    if broken:
+        click.echo()
+        print_table(["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,))
+    if held := len(summary.rules) - len(broken):
+        click.echo(f"{held:,} more rules hold for every pair." if broken else f"\nAll {held:,} rules hold.")
+    if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
+        click.echo()
+        sides = [left.label, right.label]
+        print_table(
+            ["Total of", *sides, "Gap", *(f"Only in {side}" for side in sides), "Duplicates", "Blank key", "Changed"],
+            [
+                (name + t.caveat, t.left, t.right, t.gap, t.only_in_left, t.only_in_right, t.duplicates, t.no_key, t.changed)
+                for name, t in totals
+            ],
+            range(1, 9),
+        )
+
+
+def _print_first_differences(output: Output, out: Path | None) -> None:
+    summary = output.result.summary
+    rows = list(_first_differences(output))
+    if rows:
+        click.echo()
+        print_table(["Difference", "Key", summary.left.label, summary.right.label], rows)
+    if out:
+        click.echo(f"\nEvery difference is in {out}.")
+    elif summary.total_differences > len(rows):
+        click.echo(f"\nThese are {len(rows)} of {summary.total_differences:,}. --out FILE writes them all.")
+
+
+def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:
+    """The first few of each kind, or all of them if they are few."""
+    summary = output.result.summary
+    spans = [output.span(kind) for kind in summary.by_type if kind != "RULE"]
+    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][:_SHOWN]
+    each = None if summary.total_differences <= 2 * _SHOWN else max(_SHOWN // len(spans), 2)
+    for span in [output.span()] if each is None else spans:
+        for batch in output.differences(span[:each]):
+            yield from (_row(difference, output.result) for difference in as_dicts(batch))
+
+
+def _row(difference: Mapping[str, Any], result: Result) -> tuple[str, ...]:
+    key = _short(difference["compare_id"])
+    if difference["type"] == "RULE":
+        return difference["rule"], key, *(_short(difference[f"{side}_value"] or "(blank)") for side in ("left", "right"))
+    label = result.summary.side(difference["side"]).label
+    cells = (f"row {difference['row']:,}" if side == difference["side"] else "" for side in ("left", "right"))
+    return "duplicated key" if difference["type"] == "DUPLICATE_KEY" else f"only in {label}", key, *cells
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:59]}…"

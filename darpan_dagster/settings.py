@@ -1,0 +1,96 @@
+"""Settings, from `darpan.toml` in `DARPAN_HOME` and the environment, which overrides it."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Self
+
+import psutil
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, field_validator
+from upath import UPath
+
+from darpan_spark.documents import Document, validated
+from darpan_spark.errors import InvalidDefinition
+from darpan_spark.session import EMBEDDED, EngineSettings
+
+DEFAULT_PORT = 8000
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+Url = Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$"), BeforeValidator(lambda url: str(url).strip().rstrip("/"))]
+
+
+class Settings(Document):
+    home: Path
+    spark: str = EMBEDDED
+    spark_config: dict[str, str] = Field(default_factory=dict)
+    memory: Annotated[ByteSize, Field(ge=10**9)] | None = None
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    secret_key: SecretStr | None = None
+    app_base_url: Url | None = None
+    allowed_origins: tuple[Url, ...] = ()
+    concurrent_runs: int = Field(2, ge=1)
+    runs_per_tenant: int = Field(25, ge=1)
+    max_upload: ByteSize = ByteSize(10 * 10**9)
+    reap_after_minutes: float = Field(120, gt=0)
+    retention_days: int | None = Field(None, ge=1)
+
+    @classmethod
+    def load(cls) -> Self:
+        home = Path(os.environ.get("DARPAN_HOME") or "~/.darpan").expanduser().absolute()
+        file = home / "darpan.toml"
+        try:
+            written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        except (OSError, ValueError) as error:
+            raise InvalidDefinition(f"{file}: {error}") from None
+        names = cls.model_fields.keys() - {"spark_config"}
+        given = {name: value for name in names if (value := os.environ.get(f"DARPAN_{name.upper()}"))}
+        return validated(cls, {**written, **given, "home": home}, "settings (DARPAN_* or darpan.toml)")
+
+    @field_validator("spark")
+    @classmethod
+    def _known_engine(cls, spark: str) -> str:
+        if not re.match(rf"{EMBEDDED}$|local\b|yarn$|(spark|sc|k8s)://", spark):
+            raise ValueError(f"use {EMBEDDED}, local[*], spark://HOST:PORT or sc://HOST:PORT.")
+        return spark
+
+    @field_validator("allowed_origins", mode="before")
+    @classmethod
+    def _split(cls, origins: object) -> object:
+        return origins.replace(",", " ").split() if isinstance(origins, str) else origins
+
+    @property
+    def engine(self) -> EngineSettings:
+        """Unless `memory` is set, the runs that may overlap share 80% of the machine or container."""
+        memory = self.memory or _available_memory() * 8 // 10 // self.concurrent_runs
+        return EngineSettings(self.spark, int(memory), self.spark_config)
+
+    @property
+    def storage(self) -> UPath:
+        """Where batches and outputs are kept."""
+        if self.storage_url and "://" in self.storage_url.removeprefix("file://"):
+            return UPath(self.storage_url)
+        return UPath(Path((self.storage_url or "").removeprefix("file://") or self.home / "data").absolute())
+
+    @property
+    def postgres_url(self) -> str | None:
+        url = self.database_url.get_secret_value() if self.database_url else ""
+        return postgres_url(url) if url.startswith("postgres") else None
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        return self.allowed_origins or (f"http://127.0.0.1:{DEFAULT_PORT}",)
+
+    def result_link(self, result_id: str) -> str:
+        return f"{self.app_base_url or self.origins[0]}/results/{result_id}"
+
+
+def postgres_url(url: str) -> str:
+    """Name the driver: SQLAlchemy's default, psycopg 3, fails under dagster-postgres."""
+    return re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql+psycopg2://", url)
+
+
+def _available_memory() -> int:
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])

@@ -1,0 +1,113 @@
+"""Read, write and aggregate on either engine. Every difference between the two is handled here."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, reduce
+from typing import Any
+from urllib.parse import quote
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from upath import UPath
+
+from darpan_spark.errors import EngineFailed
+from darpan_spark.files import parquet_parts
+from darpan_spark.session import EngineSettings
+
+_SORTERS = 2
+
+Slice = Callable[[DataFrame], DataFrame]
+
+
+class Engine:
+    """A Spark session that starts when first used."""
+
+    def __init__(self, settings: EngineSettings, session: Callable[[], SparkSession]) -> None:
+        self.settings = settings
+        self._session = session
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        with _reported(f"could not start on {self.settings.spark.partition(';')[0]}"):
+            return self._session()
+
+    def read(self, folder: UPath, **types: str) -> DataFrame:
+        """Columns of the Parquet files under a folder, by name and SQL type."""
+        if not parquet_parts(folder):
+            return self.spark.range(0).select(*(F.lit(None).cast(t).alias(name) for name, t in types.items()))
+        schema = ", ".join(f"`{name}` {kind}" for name, kind in types.items())
+        url = self._url(folder)
+        with _reported("could not read its own files"):
+            if self.settings.embedded:
+                return self.spark.read.schema(schema).parquet(url)
+            return self.spark.read.schema(schema).parquet(re.sub(r"[][*?{}\\]", r"\\\g<0>", url))
+
+    def write(self, frame: DataFrame, folder: UPath, order: Sequence[str] = ()) -> None:
+        """Add files to a folder. With `order`, they hold the rows in that order when read by name."""
+        with _reported("failed"):
+            if order and self.settings.embedded:
+                # Sail fails to plan a sort straight over a union, drops a sort that no limit follows,
+                # and deals batches out to several files unless it is writing one partition.
+                ordered = frame.repartition(_SORTERS).orderBy(*order).offset(0)
+                writer = ordered.withColumn("part", F.lit(0)).write.partitionBy("part")
+            else:
+                writer = (frame.orderBy(*order) if order else frame).write
+            writer.mode("append").parquet(self._url(folder))
+
+    def collect(self, frame: DataFrame) -> list[dict[str, Any]]:
+        """The few rows of an aggregate. Records never come this way."""
+        with _reported("failed"):
+            return [row.asDict() for row in frame.collect()]
+
+    def slices(self, size: int) -> list[Slice]:
+        """Split work that holds `size` bytes by `key_hash`, since Sail's joins cannot spill to disk."""
+        count = -(-size // self.settings.working_memory) if self.settings.embedded else 1
+        if count <= 1:
+            return [lambda frame: frame]
+
+        def part(index: int) -> Slice:
+            return lambda frame: frame.where(F.pmod(F.col("key_hash"), F.lit(count)) == index)
+
+        return [part(index) for index in range(count)]
+
+    def in_slices(self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str) -> DataFrame:
+        """The union of `build` over all slices, which are computed one after the other."""
+        slices = self.slices(size)
+        if len(slices) == 1:
+            return build(slices[0]).select(*types)
+        for only in slices:
+            self.write(build(only).select(*types), scratch)
+        return self.read(scratch, **types)
+
+    def _url(self, folder: UPath) -> str:
+        scheme = folder.protocol or "file"
+        if self.settings.embedded:
+            return f"{scheme}://{quote(folder.path)}/"
+        return f"{'s3a' if scheme == 's3' else scheme}://{folder.path}"
+
+
+def union(frames: Sequence[DataFrame]) -> DataFrame:
+    return reduce(lambda first, second: first.unionAll(second), frames)
+
+
+def keep(frame: DataFrame, condition: Column) -> DataFrame:
+    """Filter on a condition that is built from named steps.
+
+    Optimizers push a plain filter below those steps by pasting each into the next, which grows
+    exponentially. They leave alone whatever looks random.
+    """
+    return frame.withColumn("keep", condition | F.isnan(F.rand())).where("keep").drop("keep")
+
+
+def count_of(condition: Column) -> Column:
+    return F.count(F.when(condition, 1))
+
+
+@contextmanager
+def _reported(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
+        raise EngineFailed(f"the engine {what}: {' '.join(lines)[:600] or type(error).__name__}") from None

@@ -1,0 +1,1 @@
+"""Rules: tied to columns, evaluated on pairs, and totalled."""

@@ -1,0 +1,115 @@
+"""Stage 3: find the keys that are on one side only, duplicated or matched."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from upath import UPath
+
+from darpan_spark.dataset import Dataset, padded, width_of
+from darpan_spark.engine import Engine, Slice, count_of, union
+from darpan_spark.errors import EngineFailed
+from darpan_spark.hints.keys import key_hints
+from darpan_spark.model import SIDES, Comparison, Side
+from darpan_spark.result import BUCKETS, SideSummary
+from darpan_spark.rules.bind import likely_pairs
+from darpan_spark.sift import sift, suspect_records
+from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, NormalizedDatasets, Suspects
+
+
+def find_base_diffs(engine: Engine, comparison: Comparison, normalized: NormalizedDatasets, folder: UPath) -> BaseDiffs:
+    if normalized.empty:
+        return BaseDiffs(folder, normalized, {side: _summary(comparison, normalized, side) for side in SIDES}, 0)
+    datasets = Dataset.both(engine, comparison, normalized)
+    # Fingerprinting the rules' fields in the same pass saves stage 4 a pass of its own.
+    suspects, settled = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
+    for only in engine.slices(datasets["left"].size(1, suspects.keys)):
+        engine.write(_classified(datasets, suspects, only), folder / "keys")
+    counts = _count(datasets, classified_keys(engine, folder))
+    matched = settled.pairs + counts["matched"]
+    sides = {
+        side: _summary(
+            comparison,
+            normalized,
+            side,
+            only_here=counts[f"only_{side}"],
+            duplicates=counts[f"duplicates_{side}"],
+            merged=settled.rows[side] - settled.pairs + counts[f"merged_{side}"],
+        )
+        for side in SIDES
+    }
+    for summary in sides.values():
+        if summary.rows != matched + sum(getattr(summary, bucket) for bucket in BUCKETS):
+            raise EngineFailed(f"the rows do not add up, so no result is given: {matched:,} matched, {summary}.")
+    found = BaseDiffs(folder, normalized, sides, matched, suspects)
+    if found.differences:
+        _write_differences(datasets, found, suspects)
+    hints = key_hints(datasets, found)
+    return BaseDiffs(folder, normalized, sides, matched, suspects, hints)
+
+
+def classified_keys(engine: Engine, folder: UPath) -> DataFrame:
+    """Each suspect's compare ID, with its `kind` and how many rows hold it on the `left` and `right`."""
+    return engine.read(folder / "keys", key_hash="long", compare_id="string", kind="int", left="long", right="long")
+
+
+def unmatched_records(dataset: Dataset, base: BaseDiffs, suspects: Suspects, only: Slice) -> DataFrame:
+    """One side's records that are base differences, with their `kind`."""
+    keys = classified_keys(dataset.engine, base.folder).where((F.col("kind") != MATCHED) & (F.col(dataset.side) > 0))
+    return only(keys).select("compare_id", "kind").join(only(suspect_records(dataset, suspects)), "compare_id")
+
+
+def _classified(datasets: dict[Side, Dataset], suspects: Suspects, only: Slice) -> DataFrame:
+    narrow = [
+        only(suspect_records(dataset, suspects)).select(
+            "compare_id", *(F.lit(int(each == side)).alias(each) for each in SIDES)
+        )
+        for side, dataset in datasets.items()
+    ]
+    duplicated = F.lit(False)
+    for side, dataset in datasets.items():
+        if not dataset.source.group:
+            duplicated |= F.col(side) > 1
+    kind = (
+        F.when(duplicated, DUPLICATE)
+        .when(F.col("right") == 0, ONLY_IN["left"])
+        .when(F.col("left") == 0, ONLY_IN["right"])
+        .otherwise(MATCHED)
+    )
+    counted = union(narrow).groupBy("compare_id").agg(*(F.sum(side).alias(side) for side in SIDES))
+    return counted.select(F.xxhash64("compare_id").alias("key_hash"), "compare_id", kind.alias("kind"), *SIDES)
+
+
+def _count(datasets: dict[Side, Dataset], keys: DataFrame) -> dict[str, int]:
+    kind = F.col("kind")
+    counts = [count_of(kind == MATCHED).alias("matched")]
+    for side, dataset in datasets.items():
+        records = F.least(F.col(side), F.lit(1)) if dataset.source.group else F.col(side)
+        counts += [
+            count_of(kind == ONLY_IN[side]).alias(f"only_{side}"),
+            F.sum(F.when(kind == DUPLICATE, records)).alias(f"duplicates_{side}"),
+            F.sum(F.col(side) - records).alias(f"merged_{side}"),
+        ]
+    (row,) = datasets["left"].engine.collect(keys.agg(*counts))
+    return {name: count or 0 for name, count in row.items()}
+
+
+def _summary(comparison: Comparison, normalized: NormalizedDatasets, side: Side, **counts: int) -> SideSummary:
+    found, rows = normalized.sides[side], normalized.staged.sides[side].rows
+    return SideSummary(comparison.label(side), rows, no_key=found.no_key, filtered=found.filtered, **counts)
+
+
+def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects) -> None:
+    engine, width = datasets["left"].engine, width_of(datasets)
+    counts = {side: summary.only_here + summary.duplicates for side, summary in base.sides.items()}
+
+    def differences(only: Slice) -> DataFrame:
+        frames = []
+        for dataset in (datasets[side] for side in SIDES if counts[side]):
+            records = dataset.rolled_up(unmatched_records(dataset, base, suspects, only), dataset.columns, ["kind"])
+            frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))
+        return union(frames)
+
+    size = sum(dataset.size(width, counts[side]) for side, dataset in datasets.items())
+    types = {"kind": "int", "compare_id": "string", "side": "string", "row": "long"}
+    columns = {f"c{index}": "string" for index in range(width)}
+    unsorted = engine.in_slices(differences, size, base.folder / "unsorted", **types, **columns)
+    engine.write(unsorted, base.folder / "differences", order=list(types))

@@ -1,0 +1,84 @@
+"""Stage 4: evaluate every rule on the matched pairs."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from upath import UPath
+
+from darpan_spark.dataset import Dataset
+from darpan_spark.engine import Engine, Slice, union
+from darpan_spark.files import parquet_parts
+from darpan_spark.hints.spelling import spelling_hints
+from darpan_spark.model import SIDES, Comparison, Side
+from darpan_spark.result import RuleSummary
+from darpan_spark.rules.bind import BoundRule, bind_rules, fingerprint_pairs
+from darpan_spark.rules.evaluate import BROKEN, broken_rules
+from darpan_spark.rules.pairs import columns_of, half_pairs, measure_checks
+from darpan_spark.rules.totals import control_totals
+from darpan_spark.sift import sift, suspect_records
+from darpan_spark.stages.base_diff import classified_keys
+from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
+
+
+def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
+    if not base.suspects:
+        return RuleDiffs(folder, base)
+    bound, warnings = bind_rules(comparison, base.normalized.staged)
+    rules = dict(enumerate(bound))
+    datasets = Dataset.both(engine, comparison, base.normalized)
+    counts: dict[int, int] = {}
+    if rules and base.matched and (breaches := _breaches(datasets, base, base.suspects, rules, folder)):
+        engine.write(union(breaches), folder / "differences", order=["rule", "compare_id"])
+        by_rule = engine.read(folder / "differences", rule="int").groupBy("rule").count()
+        counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
+    totals = control_totals(datasets, base, rules)
+    summaries = tuple(
+        RuleSummary(b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position))
+        for position, b in rules.items()
+    )
+    warnings += spelling_hints(comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences"))
+    return RuleDiffs(folder, base, summaries, tuple(warnings))
+
+
+def _breaches(
+    datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects, rules: Mapping[int, BoundRule], folder: UPath
+) -> list[DataFrame]:
+    """Rules that identical text satisfies look only at suspects; the others look at every pair."""
+    everyone = Suspects(None, (), base.matched)
+    sifted = {position: bound for position, bound in rules.items() if bound.settled_by_text}
+    pairs = fingerprint_pairs(list(sifted.values()))
+    if suspects.folder and not set(pairs) <= set(suspects.fingerprinted):
+        suspects, _ = sift(datasets, pairs, folder)
+    if not suspects.folder:
+        sifted = {}
+    rest = {position: bound for position, bound in rules.items() if position not in sifted}
+    return [
+        _evaluate(datasets, base, among, some, folder / name)
+        for name, some, among in (("sifted_breaches", sifted, suspects), ("breaches", rest, everyone))
+        if some and among.keys
+    ]
+
+
+def _evaluate(
+    datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules: Mapping[int, BoundRule], scratch: UPath
+) -> DataFrame:
+    engine, bound = datasets["left"].engine, list(rules.values())
+    columns = {side: columns_of(bound, side) for side in SIDES}
+    records = {side: suspect_records(dataset, among) for side, dataset in datasets.items()}
+    digits = {}
+    for side, dataset in datasets.items():
+        digits |= measure_checks(dataset, dataset.rolled_up(records[side], columns[side]), bound)
+
+    def breaches(only: Slice) -> DataFrame:
+        halves = []
+        for side, dataset in datasets.items():
+            unique = only(records[side])
+            if base.sides[side].duplicates:
+                duplicated = classified_keys(engine, base.folder).where(F.col("kind") == DUPLICATE)
+                unique = unique.join(only(duplicated).select("compare_id"), "compare_id", "left_anti")
+            halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
+        return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
+
+    size = max(d.size(len(columns[side]), among.keys if among.folder else d.staged.rows) for side, d in datasets.items())
+    return engine.in_slices(breaches, size, scratch, **BROKEN)

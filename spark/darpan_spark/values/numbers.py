@@ -1,0 +1,116 @@
+"""Read and compare numbers as strings of digits, so that no length forces a rounding."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from darpan_spark.values.steps import Steps, joined, order, part
+
+_EXPONENT = "(?:[eE][+-]?0{0,2}[0-9]{1,3})?"
+_SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
+_MARKS = (",", _SPACE, r"['\x{2019}]")
+_THOUSANDS = "|".join(f"(?:{mark}[0-9]{{3}})+" for mark in _MARKS)
+_DIGITS = rf"(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{_THOUSANDS}))(?:\.[0-9]+)?|\.[0-9]+){_EXPONENT}"
+_SIMPLE = r"\A-?[0-9]+(?:\.[0-9]+)?\z"
+
+
+def _signed(number: str) -> str:
+    return rf"(?:(?:[-+\x{{2212}}] ?)?{number}|{number}-|\( ?{number} ?\))"
+
+
+def _priced(number: str) -> str:
+    return rf"(?:(?:\p{{Sc}}{_SPACE}*)?{number}|{number}{_SPACE}*\p{{Sc}})"
+
+
+_WRITTEN = rf"\A(?:{_signed(_priced(_DIGITS))}|{_priced(_signed(_DIGITS))})\z"
+
+
+@dataclass(frozen=True)
+class Number:
+    """Digits without padding zeros, so zero is two empty strings. They are null for a non-number."""
+
+    negative: Column
+    whole: Column
+    fraction: Column
+    currency: Column
+    places: Column  # as written
+
+    @property
+    def readable(self) -> Column:
+        return self.whole.isNotNull()
+
+    def cast(self, precision: int, scale: int) -> Column:
+        """The caller makes sure that `scale` holds every place. Too many whole digits give null."""
+        return self._decimal(joined(self.whole, ".", self.fraction, "0"), f"{precision},{scale}")
+
+    def shifted(self, places: Column, precision: int) -> Column:
+        """The number times ten to the power `places`, or null if that has too many digits."""
+        return self._decimal(joined(self.whole, F.rpad(self.fraction, places, "0")), f"{precision},0")
+
+    def _decimal(self, digits: Column, size: str) -> Column:
+        return F.when(self.readable, joined(F.when(self.negative, "-"), "0", digits)).try_cast(f"decimal({size})")
+
+
+def is_plain(text: Column, decimal: str) -> Column:
+    """Whether `as: auto` takes text for a number. Padding zeros make it an identifier."""
+    return text.rlike(rf"\A[+-]?(?:(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?|[{decimal}][0-9]+){_EXPONENT}\z")
+
+
+def read_number(steps: Steps, text: Column, decimal: str) -> Number:
+    """Read a number as people write it: `1,234.50`, `(12.50)`, `12.50-`, `$5` or `1e3`."""
+    let = steps.chain()
+    (text,) = let(F.translate(text, ",.", ".,") if decimal == "," else text)
+    (unusual,) = let(~text.rlike(_SIMPLE))
+    bare = F.lower(F.regexp_replace(text, rf"\A[^0-9.]+|[^0-9]+\z|{'|'.join(_MARKS)}", ""))
+    digits, negative, currency = let(
+        F.when(unusual, F.when(text.rlike(_WRITTEN), bare)).otherwise(F.ltrim(text, F.lit("-"))),
+        F.when(unusual, text.rlike(r"\A[^0-9]*[-(\x{2212}]|-[^0-9]*\z")).otherwise(text.startswith("-")),
+        F.when(unusual, F.nullif(F.regexp_replace(text, r"\P{Sc}+", ""), F.lit(""))),
+    )
+    mantissa = F.when(unusual, part(digits, "e", 1)).otherwise(digits)
+    whole, fraction, exponent = let(
+        part(mantissa, ".", 1), part(mantissa, ".", 2), F.when(unusual, part(digits, "e", 2).try_cast("int"))
+    )
+    # The exponent moves the point within the digits, which are padded on the side that it moves to.
+    padded = joined(F.repeat(F.lit("0"), -exponent), whole, fraction, F.repeat(F.lit("0"), exponent))
+    point = F.length(whole) + F.greatest(exponent, F.lit(0))
+    whole, fraction, places = let(
+        F.ltrim(F.when(exponent.isNull(), whole).otherwise(F.substr(padded, F.lit(1), point)), F.lit("0")),
+        F.rtrim(F.when(exponent.isNull(), fraction).otherwise(F.substr(padded, point + 1)), F.lit("0")),
+        F.length(fraction),
+    )
+    return Number(negative, whole, fraction, currency, places)
+
+
+def number_order(first: Number, second: Number) -> Column:
+    """-1, 0 or 1 for two readable numbers."""
+    one, other = _sign(first), _sign(second)
+    magnitude = (
+        F.when(first.whole == second.whole, order(first.fraction, second.fraction))
+        .when(F.length(first.whole) == F.length(second.whole), order(first.whole, second.whole))
+        .otherwise(order(F.length(first.whole), F.length(second.whole)))
+    )
+    return F.when(one == other, one * magnitude).otherwise(order(one, other))
+
+
+def within_amount(steps: Steps, first: Number, second: Number, amount: Column) -> Column:
+    """Whether two numbers are at most `amount` (plain text) apart; null if that takes over 37 digits."""
+    let = steps.chain()
+    whole, fraction = part(amount, ".", 1), part(amount, ".", 2)
+    (places,) = let(F.greatest(F.length(first.fraction), F.length(second.fraction), F.length(fraction)))
+    limit = joined(whole, F.rpad(fraction, places, "0")).try_cast("decimal(38,0)")
+    return F.abs(first.shifted(places, 37) - second.shifted(places, 37)) <= limit
+
+
+def within_share(steps: Steps, first: Number, second: Number, share: Column) -> Column:
+    """Whether the gap is at most `share` hundred-millionths of the larger magnitude; null over 28 digits."""
+    let = steps.chain()
+    (places,) = let(F.when(share.isNotNull(), F.greatest(F.length(first.fraction), F.length(second.fraction))))
+    one, other = let(*(F.when(places.isNotNull(), number.shifted(places, 28)) for number in (first, second)))
+    gap = F.abs(one - other) * F.lit(10**8).cast("decimal(9,0)")
+    return gap <= F.greatest(F.abs(one), F.abs(other)) * share.cast("decimal(9,0)")
+
+
+def _sign(number: Number) -> Column:
+    return F.when((number.whole == "") & (number.fraction == ""), 0).when(number.negative, -1).otherwise(1)

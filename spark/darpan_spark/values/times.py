@@ -1,0 +1,73 @@
+"""Read dates and times by pattern and arithmetic, because the engines' own parsers disagree."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from darpan_spark.values.date_formats import COMMON, MONTHS, PARTS, layout_of
+from darpan_spark.values.steps import Steps, joined, part
+
+DAY = 86_400
+WHOLE_DIGITS, PLACES = 13, 18
+SECONDS = f"decimal({WHOLE_DIGITS + PLACES},{PLACES})"
+
+
+@dataclass(frozen=True)
+class Time:
+    """Exact seconds since 1970, of the instant and of its day in the side's zone; null if unreadable."""
+
+    instant: Column
+    day: Column
+
+
+def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str) -> Time:
+    let = steps.chain()
+    (text,) = let(F.lower(text))
+    parts = F.when(text.isNull(), text)
+    for layout in (layout_of(date_format), *COMMON) if date_format else COMMON:
+        parts = parts.when(text.rlike(layout.pattern), F.regexp_replace(text, layout.pattern, layout.replacement))
+    (parts,) = let(parts)
+    year, month, day, hour, minute, second, fraction, half, offset = let(
+        *(part(parts, "|", position + 1) for position in range(len(PARTS)))
+    )
+    date, hour, minute, second, shift = let(
+        F.unix_date(F.concat_ws("-", _year(year), _month(month), day).try_cast("date")).cast("long"),
+        *map(_integer, (hour, minute, second)),
+        F.when(offset != "", F.rpad(F.translate(offset, ":zutcgm+-", ""), 4, "0")).try_cast("int"),
+    )
+    clock = F.when(half == "", hour).when(hour.between(1, 12), hour % 12 + F.when(half == "pm", 12).otherwise(0))
+    midnight = (hour == 24) & (minute == 0) & (second == 0) & (F.ltrim(fraction, F.lit("0")) == "")
+    valid = ((hour < 24) | midnight) & (minute < 60) & (second < 60)
+    valid &= shift.isNull() | ((shift <= 1800) & (shift % 100 < 60))
+    local, shift = let(
+        F.when(valid, date * DAY + clock * 3600 + minute * 60 + second),
+        ((shift - shift % 100) * 36 + shift % 100 * 60) * F.when(offset.startswith("-"), -1).otherwise(1),
+    )
+    if timezone == "UTC":
+        (seconds,) = (wall,) = let(local - F.coalesce(shift, F.lit(0)))
+    else:
+        seconds, wall = let(
+            F.coalesce(local - shift, F.unix_seconds(F.to_utc_timestamp(F.timestamp_seconds(local), timezone))),
+            F.coalesce(F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(local - shift), timezone)), local),
+        )
+    fraction = joined("0.", fraction, "0").cast(f"decimal({PLACES + 1},{PLACES})")
+    return Time(
+        (seconds.cast(f"decimal({WHOLE_DIGITS},0)") + fraction).cast(SECONDS),
+        (wall - F.pmod(wall, F.lit(DAY))).cast(SECONDS),
+    )
+
+
+def _integer(digits: Column) -> Column:
+    return joined("0", digits).cast("int")
+
+
+def _year(year: Column) -> Column:
+    """Two digits mean 1969 to 2068, as in `strptime`."""
+    return F.when(F.length(year) == 2, joined(F.when(year < "69", "20").otherwise("19"), year)).otherwise(year)
+
+
+def _month(month: Column) -> Column:
+    names = F.lit("".join(f"|{name[:3]}" for name in MONTHS))
+    position = F.position(F.substr(month, F.lit(1), F.lit(3)), names)
+    return F.when(F.length(month) > 2, ((position + 2) / 4).cast("int").cast("string")).otherwise(month)

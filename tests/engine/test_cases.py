@@ -1,0 +1,38 @@
+"""The cases in `tests/cases`.
+
+A case gives `left` and `right` (file text), optionally `left_name`, `right_name`, `left_encoding` and
+`config` (a saved run; by default key `id`, all fields compared). It expects either `error` (words of
+the message) or `expect` (every difference; ␟ stands for U+001F), and optionally `status`, `dropped`
+(a count) and `warns` (words of the warnings).
+"""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from darpan_spark.errors import DarpanError
+
+FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.toml"))
+CASES = [case for file in FILES for case in tomllib.loads(file.read_text("utf-8"))["case"]]
+
+
+def absent(words, text):
+    return [word for word in words if word.lower() not in text.lower()]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(compare, case):
+    sides = [case[side].encode(case.get(f"{side}_encoding", "utf-8")) for side in ("left", "right")]
+    names = [case.get(f"{side}_name", f"{side}.csv") for side in ("left", "right")]
+    config = case.get("config", {"key": ["id"], "compare": "all"})
+    if "error" in case:
+        with pytest.raises(DarpanError) as refusal:
+            compare(*sides, names, **config)
+        assert absent(case["error"], str(refusal.value)) == [], refusal.value
+        return
+    result = compare(*sides, names, **config)
+    assert sorted(result.found) == sorted(case["expect"])
+    assert result.output.result.status == case.get("status", "SUCCESS")
+    assert len(result.dropped) == case.get("dropped", 0)
+    assert absent(case.get("warns", []), result.warnings) == [], result.warnings

@@ -1,0 +1,1 @@
+"""What the tests share: ways to call Darpan, and the real servers that it talks to."""

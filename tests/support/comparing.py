@@ -1,0 +1,63 @@
+"""Compare two small inputs in this process, on whichever engine `DARPAN_SPARK` names."""
+
+import csv
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from upath import UPath
+
+from darpan_spark.documents import validated
+from darpan_spark.model import SavedRun
+from darpan_spark.output import Output, as_dicts
+from darpan_spark.pipeline import reconcile
+from darpan_spark.stages.found import Input
+
+
+@dataclass
+class Compared:
+    output: Output
+
+    @property
+    def summary(self):
+        return self.output.result.summary
+
+    @property
+    def warnings(self):
+        return " ".join(self.output.result.warnings)
+
+    @property
+    def differences(self):
+        return [row for batch in self.output.differences() for row in as_dicts(batch)]
+
+    @property
+    def dropped(self):
+        return [row for batch in self.output.dropped() for row in as_dicts(batch)]
+
+    @property
+    def found(self):
+        return [describe(difference) for difference in self.differences]
+
+
+def describe(difference):
+    detail = {"RULE": "rule", "DUPLICATE_KEY": "side"}.get(difference["type"])
+    words = [difference["type"], difference["compare_id"].replace("\x1f", "␟")]
+    return " ".join([*words, difference[detail]] if detail else words)
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()
+
+
+def compare(engine, scratch, left_data, right_data, names=("left.csv", "right.csv"), **saved_run):
+    """Each side is bytes, text, or rows to write as CSV."""
+    folder, inputs = Path(mkdtemp(dir=scratch)), {}
+    for side, data, name in zip(("left", "right"), (left_data, right_data), names, strict=True):
+        text = as_csv(data) if isinstance(data, list) else data
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        inputs[side] = Input(UPath(folder / name), name)
+    comparison = validated(SavedRun, {"id": "test", **saved_run}, "test").comparison()
+    return Compared(reconcile(comparison, inputs, UPath(folder / "work"), lambda: engine))
