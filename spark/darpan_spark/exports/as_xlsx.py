@@ -1,7 +1,8 @@
 """The result as a workbook: a summary, and a sheet for each kind of difference."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -11,9 +12,14 @@ from xlsxwriter import Workbook
 
 from darpan_spark.exports.sheets import Cell, Sheets
 from darpan_spark.model import SIDES
-from darpan_spark.output import RULE_NAMES, Output
-from darpan_spark.result import Result
+from darpan_spark.output import BASE_NAMES, DROPPED, RULE_NAMES, Output
+from darpan_spark.result import DifferenceType, Result
 
+_ONE_SIDED: dict[DifferenceType, str] = {
+    "ONLY_IN_LEFT": "Only in left",
+    "ONLY_IN_RIGHT": "Only in right",
+    "DUPLICATE_KEY": "Duplicate keys",
+}
 _ACCOUNTING = {
     "only_here": "Only here",
     "duplicates": "Duplicate key",
@@ -46,17 +52,9 @@ def write_xlsx(output: Output, sink: BinaryIO) -> None:
                 sheets.row(summary, row + offset, line)
             row += len(lines) + 2
 
-        place = ("compare_id", "side", "row")
-        for title, batches, names in [
-            ("Only in left", lambda: output.differences(output.span("ONLY_IN_LEFT")), place),
-            ("Only in right", lambda: output.differences(output.span("ONLY_IN_RIGHT")), place),
-            ("Duplicate keys", lambda: output.differences(output.span("DUPLICATE_KEY")), place),
-            ("No key", output.dropped, place[1:]),
-        ]:
-            # Twice over the records, since the header needs the fields of them all.
-            fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
-            rows = _rows(batches(), [*names, "record"])
-            sheets.table(title, [*names, *fields], ([*r[:-1], *map(_record(r).get, fields)] for r in rows))
+        for kind, title in _ONE_SIDED.items():
+            _spread(sheets, title, partial(output.differences, output.span(kind)), BASE_NAMES[1:])
+        _spread(sheets, "No key", output.dropped, DROPPED.names)
         broken = output.differences(output.span("RULE"))
         sheets.table("Broken rules", RULE_NAMES[1:], _rows(broken, RULE_NAMES[1:]))
         workbook.close()
@@ -89,6 +87,15 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
         yield [["Control totals", *_TOTALS.values()], *lines]
     if result.warnings:
         yield [["Warnings"], *([warning] for warning in result.warnings)]
+
+
+def _spread(
+    sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]
+) -> None:
+    """Give each field of the record, which comes last in `names`, a column. A first pass finds them all."""
+    fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
+    rows = ([*row[:-1], *map(_record(row).get, fields)] for row in _rows(batches(), names))
+    sheets.table(title, [*names[:-1], *fields], rows)
 
 
 def _rows(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[tuple[Cell, ...]]:

@@ -23,7 +23,7 @@ class Sheets:
     def table(
         self, title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], limit: int = MAX_ROWS
     ) -> None:
-        """Write rows under a header, on further sheets once one holds `limit` rows, or on none without rows."""
+        """Write any rows under a header, going on to another sheet once one holds `limit` rows."""
         rows = iter(rows)
         for number in count(1):
             if (first := next(rows, None)) is None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from darpan_spark.errors import counted
+from darpan_spark.errors import BadInput, counted
 from darpan_spark.readers.clean import clean
 from darpan_spark.readers.dialect import Dialect, dialect_of
 from darpan_spark.readers.quoting import StrayQuote, whole_rows
@@ -26,59 +26,13 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
     head = next(blocks)
     dialect = dialect_of(head, reading)
     yield Batch(0, {field: pa.nulls(0, pa.string()) for field in dialect.fields})
-    parser, swallowed = _Parser(dialect, reading), 0
-    for text, line, lines in _whole_rows(chain([head[dialect.offset :]], blocks), dialect, reading):
-        columns = parser.parse(text, line)
-        if len(columns[0]) < lines:
-            swallowed += _values_like_rows(columns, dialect.delimiter)
-        if any(clean(extra).null_count < len(extra) for extra in columns[dialect.named :]):
-            raise reading.refusal(
-                f"a row has more fields than the header's {dialect.named}. "
-                "Quote values that hold the separator, or name every column in `header`."
-            )
-        yield Batch(len(columns[0]), dict(zip(dialect.fields, columns, strict=True)))
-    if swallowed:
-        reading.warn(
-            f"the lines inside {counted(swallowed, 'quoted value')} look like rows. "
-            "If they are, remove the stray quotes around them."
-        )
-
-
-def _whole_rows(
-    blocks: Iterator[bytes], dialect: Dialect, reading: Reading
-) -> Iterator[tuple[memoryview, int, int]]:
-    """Stream runs of complete rows, each with its first line and its number of lines."""
-    size, line = min(16 * MB, len(dialect.fields) * _BYTES_PER_COLUMN), dialect.lines + 1
-    held: list[bytes] = []
-    for block in chain(blocks, [None]):
-        if block is not None:
-            held.append(block)
-            if sum(map(len, held)) < max(size, MB // 2):
-                continue
-        data = b"".join(held)
-        if block is None and data and not data.endswith(b"\n"):
-            data += b"\n"
-        try:
-            text = whole_rows(data, dialect.delimiter)
-        except StrayQuote as stray:
-            problem = f"a quoted value has text after its closing quote. {_QUOTING}"
-            raise reading.refusal(problem, line=line + line_ends(data[: stray.offset])) from None
-        held = [data[len(text) :]]
-        if text:
-            lines = line_ends(text)
-            yield text, line, lines
-            line += lines
-        if len(held[0]) > MAX_RECORD:
-            problem = f"a row is longer than the limit of {MAX_RECORD // MB} MB, or a quote is never closed."
-            raise reading.refusal(problem, line=line)
-    if held[0]:
-        problem = f"a quote is never closed: the file is cut off, or the quote is stray. {_QUOTING}"
-        raise reading.refusal(problem, line=line)
+    yield from _Parser(dialect, reading).batches(chain([head[dialect.offset :]], blocks))
 
 
 class _Parser:
     def __init__(self, dialect: Dialect, reading: Reading) -> None:
         self._dialect, self._reading = dialect, reading
+        self._line = dialect.lines + 1  # the first that is not parsed yet
         names = [str(field.place) for field in dialect.fields]
         self._read = csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * MAX_RECORD)
         self._convert = csv.ConvertOptions(
@@ -88,7 +42,57 @@ class _Parser:
             check_utf8=False,
         )
 
-    def parse(self, text: memoryview, line: int) -> list[pa.Array]:
+    def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
+        dialect, swallowed = self._dialect, 0
+        for text, quoted in self._whole_rows(blocks):
+            columns = self._parse(text, quoted)
+            rows = len(columns[0])
+            lines = line_ends(text) if quoted else rows
+            if rows < lines:
+                swallowed += _values_like_rows(columns, dialect.delimiter)
+            if any(clean(extra).null_count < rows for extra in columns[dialect.named :]):
+                raise self._reading.refusal(
+                    f"a row has more fields than the header's {dialect.named}. "
+                    "Quote values that hold the separator, or name every column in `header`."
+                )
+            self._line += lines
+            yield Batch(rows, dict(zip(dialect.fields, columns, strict=True)))
+        if swallowed:
+            self._reading.warn(
+                f"the lines inside {counted(swallowed, 'quoted value')} look like rows. "
+                "If they are, remove the stray quotes around them."
+            )
+
+    def _whole_rows(self, blocks: Iterator[bytes]) -> Iterator[tuple[memoryview, bool]]:
+        """Stream runs of complete rows, each with whether it may hold a quote."""
+        size = min(16 * MB, max(MB // 2, len(self._dialect.fields) * _BYTES_PER_COLUMN))
+        held: list[bytes] = []
+        for block in chain(blocks, [None]):
+            if block is not None:
+                held.append(block)
+                if sum(map(len, held)) < size:
+                    continue
+            data = b"".join(held)
+            if block is None and data and not data.endswith(b"\n"):
+                data += b"\n"
+            try:
+                text, quoted = whole_rows(data, self._dialect.delimiter)
+            except StrayQuote as stray:
+                problem = f"a quoted value has text after its closing quote. {_QUOTING}"
+                raise self._refusal(problem, data[: stray.offset]) from None
+            held = [data[len(text) :]]
+            if text:
+                yield text, quoted
+            if len(held[0]) > MAX_RECORD:
+                raise self._refusal(
+                    f"a row is over the limit of {MAX_RECORD // MB} MB, or a quote is never closed."
+                )
+        if held[0]:
+            raise self._refusal(
+                f"a quote is never closed: the file is cut off, or the quote is stray. {_QUOTING}"
+            )
+
+    def _parse(self, text: memoryview, quoted: bool) -> list[pa.Array]:
         """One column for each field. An empty row of any width becomes a row of nulls."""
         delimiter, width = self._dialect.delimiter, len(self._dialect.fields)
         odd: list[csv.InvalidRow] = []
@@ -98,23 +102,30 @@ class _Parser:
             return "error" if row.text.strip(f'{WHITE_SPACE}{delimiter}"') else "skip"
 
         options = csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
+            delimiter=delimiter,
+            quote_char='"' if quoted else False,
+            newlines_in_values=quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=judge,
         )
         try:
             parsed = csv.read_csv(pa.BufferReader(pa.py_buffer(text)), self._read, options, self._convert)
         except pa.ArrowInvalid:
             if not odd:
-                raise self._reading.refusal("the text cannot be read as CSV.", line=line) from None
+                raise self._refusal("the text cannot be read as CSV.") from None
             found = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(odd[-1].text.encode()), text)
-            raise self._reading.refusal(
+            raise self._refusal(
                 f"this row has {counted(odd[-1].actual_columns, 'field')}, but the header has {width}. "
                 "Remove it if it is no record, quote values that hold the separator, "
                 "or set `delimiter` or `skip_rows`.",
-                line=line + line_ends(text[: found.start() if found else 0]),
+                text[: found.start() if found else 0],
             ) from None
         skipped = [pa.nulls(len(odd), pa.string())] if odd else []
         chunks = ([*column.chunks, *skipped] for column in parsed.columns)
         return [each[0] if len(each) == 1 else pa.concat_arrays(each) for each in chunks]
+
+    def _refusal(self, problem: str, before: bytes | memoryview = b"") -> BadInput:
+        return self._reading.refusal(problem, line=self._line + line_ends(before))
 
 
 def _values_like_rows(columns: list[pa.Array], delimiter: str) -> int:

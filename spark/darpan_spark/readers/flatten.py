@@ -23,15 +23,16 @@ def flatten(values: Sequence[Any], path: Path, reading: Reading) -> Iterator[tup
     if len(path) > MAX_NESTING:
         raise too_deep(reading)
     kinds = set(map(type, values))
-    objects = values
-    if kinds != {dict}:
-        objects = [value if type(value) is dict else {} for value in values] if dict in kinds else []
-        plain = [None if type(value) is dict else value for value in values] if dict in kinds else values
-        if path:
-            yield field_at(path), _texts(plain, kinds - {dict}, reading)
+    if dict not in kinds:
+        yield from [(field_at(path), _texts(values, kinds, reading))] if path else []
+        return
+    if path and kinds - {dict, NoneType}:
+        plain = [None if type(value) is dict else value for value in values]
+        yield field_at(path), _texts(plain, kinds - {dict} | {NoneType}, reading)
+    objects = values if kinds == {dict} else [value if type(value) is dict else {} for value in values]
     names = dict.fromkeys(chain.from_iterable(objects))
     reading.limit_fields(len(names))
-    if path and not names and kinds == {dict}:
+    if path and not names and kinds <= {dict, NoneType}:
         yield field_at(path), pa.nulls(len(values), pa.string())
     for name in names:
         yield from flatten(list(map(dict.get, objects, repeat(name))), (*path, str(name)), reading)

@@ -4,16 +4,32 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, BinaryIO
 
+import pyarrow as pa
 from msgspec import Raw
 
 from darpan_spark.errors import counted, listed
 from darpan_spark.readers.flatten import flatten, too_deep
 from darpan_spark.readers.json_values import PIECE, RepeatedMember, decoded, documents, mapped, release, split
-from darpan_spark.readers.reading import MAX_RECORD, MB, Batch, Reading
+from darpan_spark.readers.reading import MAX_RECORD, MB, Batch, Field, Reading
 from darpan_spark.staged import dotted, folded, positions, split_path
 
 
 def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+    """A field that is only ever null comes last, and not at all if it is an object elsewhere.
+
+    A rule on such an object would compare nothing but blanks, and pass.
+    """
+    fields: dict[Field, None] = {}
+    for records in _records(file, reading):
+        columns = dict(flatten(records, (), reading))
+        fields |= dict.fromkeys(columns)
+        reading.limit_fields(len(fields))
+        yield Batch(len(records), {f: each for f, each in columns.items() if each.null_count < len(each)})
+    parents = {field.place[:length] for field in fields for length in range(len(field.place))}
+    yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields if field.place not in parents})
+
+
+def _records(file: BinaryIO, reading: Reading) -> Iterator[list[Any]]:
     reading.records = _records_path(reading)
     text, walk, schema = mapped(file, reading), _Walk(reading), None
     if reading.source.json_schema is not None:
@@ -28,7 +44,7 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
                 release(text)
                 if schema:
                     schema.check_json(records)
-                yield Batch(len(records), dict(flatten(records, (), reading)))
+                yield records
     except RecursionError:
         raise too_deep(reading) from None
     except RepeatedMember as name:

@@ -80,17 +80,15 @@ def decoded(values: Sequence[Raw]) -> list[Any]:
     b'[-0,1.0E+2]'
     """
     text = b"[%b]" % b",".join(values)
-    result: list[Any]
     # msgspec is the faster by far, but it reads -0 as 0. A member that it drops takes a colon along.
     if not _MINUS_ZERO.search(text) and not (b"\\" in text and _ESCAPED_COLON.search(text)):
         try:
-            result = _decode(text)
+            result = list(_decode(text))
             if occurrences(b":", msgspec.json.encode(result)) == occurrences(b":", text):
                 return result
         except msgspec.ValidationError:  # an integer too long for `int`
             pass
-    result = json.loads(text, parse_int=Raw, parse_float=Raw, object_pairs_hook=_object)
-    return result
+    return list(json.loads(text, parse_int=Raw, parse_float=Raw, object_pairs_hook=_object))
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:

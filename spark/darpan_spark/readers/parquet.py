@@ -57,7 +57,8 @@ def _columns(values: pa.Array, path: Path, reading: Reading) -> Iterator[tuple[F
         for member, inner in zip(kind, values.flatten(), strict=True):
             yield from _columns(inner, (*path, member.name), reading)
     elif types.is_nested(kind):
-        yield from flatten(_json_like(values), path, reading)
+        flat = flatten(_json_like(values), path, reading)
+        yield from (each for each in flat if not (types.is_map(kind) and each[0].place == path))
     else:
         text = _text(values)
         yield field_at(path), with_decimal_mark(text, reading) if _is_fraction(kind) else text

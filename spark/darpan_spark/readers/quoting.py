@@ -14,22 +14,22 @@ class StrayQuote(Exception):
         self.offset = offset
 
 
-def whole_rows(data: bytes, delimiter: str) -> memoryview:
-    """The complete rows at the start of `data`, the same in length but fit for Arrow.
+def whole_rows(data: bytes, delimiter: str) -> tuple[memoryview, bool]:
+    """The complete rows at the start of `data`, as long as before but fit for Arrow; and if it has quotes.
 
-    >>> bytes(whole_rows(b'1, "a"\\n2,"b\\nc', ","))
+    >>> bytes(whole_rows(b'1, "a"\\n2,"b\\nc', ",")[0])
     b'1," a"\\n'
     """
     end = _after_last_line(data, len(data))
     if b'"' not in data:
-        return memoryview(data)[:end]
+        return memoryview(data)[:end], False
     edges = f"{delimiter}\r\n".encode()
     quotes = _regular_quotes(data, edges)
     if quotes is None:
         data, quotes = _irregular_quotes(data, edges)
     while (before := int(quotes.searchsorted(end))) % 2:
         end = _after_last_line(data, int(quotes[before - 1]))
-    return memoryview(data)[:end]
+    return memoryview(data)[:end], True
 
 
 def _after_last_line(data: bytes, limit: int) -> int:

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 from upath import UPath
@@ -69,7 +69,7 @@ class Reading:
 
     def open(self) -> BinaryIO:
         try:
-            return cast(BinaryIO, self.path.open("rb"))
+            return self.path.open("rb")
         except FileNotFoundError:
             raise self.refusal("there is no such file.") from None
         except IsADirectoryError:

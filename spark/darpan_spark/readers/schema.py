@@ -29,7 +29,7 @@ def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
         _dialect(plain).check_schema(plain)
     except SchemaError as error:
         raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}.") from None
-    except (TypeError, RecursionError):
+    except (TypeError, AttributeError, RecursionError):
         raise ValueError("not a valid JSON Schema.") from None
     for reference in _references(plain):
         if not reference.startswith("#"):
@@ -67,7 +67,7 @@ class Violations:
         records: list[dict[str, Any]] = [{} for _ in range(batch.rows)]
         for field, values in batch.columns.items():
             name = next((known[i] for i in positions(field.name, known)), field.name)
-            wanted = properties[name].get("type", ()) if isinstance(properties.get(name), dict) else ()
+            wanted = properties[name].get("type", []) if isinstance(properties.get(name), dict) else []
             for record, text in zip(records, values.to_pylist(), strict=True):
                 if text is not None:
                     record[name] = _typed(text, wanted, self._reading.source.decimal)

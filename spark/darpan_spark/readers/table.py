@@ -39,7 +39,9 @@ def likely_header(rows: Sequence[Row]) -> int | None:
     counts = [filled(row) for row in rows]
     if not any(counts):
         return None
-    usual = median_high(filter(None, counts))
+    # Titles do not count, nor does the last row, which is no header if there are records.
+    used = list(filter(None, counts))
+    usual = median_high([n for n in used[:-1] if n > 1] or used[:1])
     return next(i for i, n in enumerate(counts) if n and n + (not cleaned(rows[i][0])) >= usual)
 
 
@@ -95,7 +97,8 @@ def records(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None
         reading.warn(f"skipped {counted(empty, 'empty row')}.")
     if repeats:
         reading.warn(
-            f"the header is repeated in {counted(repeats, 'row')}, read as records. `where` can leave them out."
+            f"the header is repeated in {counted(repeats, 'row')}, read as records. "
+            "`where` can leave them out."
         )
 
 

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -16,12 +16,13 @@ _NOT_TEXT = {
     b"\x1f\x8b": "compressed with gzip. End its name in .gz",
     b"%PDF-": "a PDF. Export the data as CSV or xlsx",
 }
+_COUNTED = MB // 4  # at once, which fits the processor's cache
 _NAME_IT = "Set `encoding` to the file's own, such as cp1252 or utf-16."
 
 
 def utf8_blocks(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
     """Stream the text as valid UTF-8 without a byte-order mark. A block may end inside a character."""
-    blocks = _decoded(_unpacked(file, reading), reading)
+    blocks = _decoded(file, reading)
     first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
     if not first.strip() and len(first) < MB // 4:
         raise reading.empty()
@@ -33,7 +34,8 @@ def utf8_blocks(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
 def occurrences(character: bytes, data: bytes | memoryview) -> int:
     """Count one byte, many times faster than `bytes.count`."""
     array = np.frombuffer(data, np.uint8)
-    return sum(int(np.count_nonzero(array[i : i + MB] == ord(character))) for i in range(0, len(array), MB))
+    starts = range(0, len(array), _COUNTED)
+    return sum(int(np.count_nonzero(array[i : i + _COUNTED] == ord(character))) for i in starts)
 
 
 def line_ends(data: bytes | memoryview) -> int:
@@ -47,18 +49,18 @@ def _unpacked(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
     from isal import igzip, isal_zlib
 
     try:
-        with igzip.IGzipFile(fileobj=file, mode="rb") as unpacked:
+        with igzip.open(file) as unpacked:  # type: ignore[no-untyped-call]
             while block := unpacked.read(MB):
                 reading.limit_expansion(file.tell(), unpacked.tell())
                 yield block
-    except (OSError, EOFError, isal_zlib.error):
+    except (OSError, EOFError, isal_zlib.error):  # type: ignore[misc]
         raise reading.refusal("the file is not gzip, or is damaged or cut off. Fetch it again.") from None
 
 
-def _decoded(blocks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+def _decoded(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
     encoding = codecs.lookup(reading.source.encoding or "utf-8").name.removesuffix("-sig")
-    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
-    for number, block in enumerate(chain(blocks, [b""])):
+    decoder = codecs.getincrementaldecoder(encoding)()
+    for number, block in enumerate(chain(_unpacked(file, reading), [b""])):
         reading.check_stop()
         for signature, kind in _NOT_TEXT.items() if number == 0 else ():
             if block.startswith(signature):
@@ -69,9 +71,14 @@ def _decoded(blocks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
             elif not block.isascii() or decoder.getstate()[0]:
                 decoder.decode(block, final=not block)
         except UnicodeError as error:
-            line += line_ends(block[: getattr(error, "start", 0)])
+            line = None
+            if file.seekable():  # counting lines only now keeps it off the path of good files
+                file.seek(0)
+                before = chain(
+                    islice(_unpacked(file, reading), number), [block[: getattr(error, "start", 0)]]
+                )
+                line = 1 + sum(map(line_ends, before))
             raise reading.refusal(
                 f"the text is not valid {encoding.upper()}. {_NAME_IT}", line=line
             ) from None
-        line += line_ends(block)
         yield block

@@ -79,7 +79,7 @@ class _Sheet:
         self._reading = reading
         self._findings = examine(archive, name, reading)
         self._errors = self._long_numbers = 0
-        self.cells = workbook.get_sheet_by_name(name)
+        self.cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
         self.has_cells = self.cells.start is not None
         self._head = [
             [self._text(cell) or "" for cell in row] for row in islice(self._rows(), table.SEARCHED_ROWS)
@@ -92,8 +92,8 @@ class _Sheet:
         first = start + (reading.source.skip_rows or 0)
         if missing := [cell for cell in self._findings.uncalculated if not 0 <= cell[0] < first]:
             raise reading.refusal(
-                f"the result of {counted(len(missing), 'formula')} is not stored, first at {address(missing[0])}. "
-                "Open the workbook in a spreadsheet program and save it again."
+                f"the result of {counted(len(missing), 'formula')} is not stored, "
+                f"first at {address(missing[0])}. Open the workbook in Excel and save it again."
             )
         fields = table.fields_at(self._head, start, reading)
         fields += [Field("", place) for place in range(len(fields), len(self._head[start]))]
@@ -119,7 +119,7 @@ class _Sheet:
         amended = defaultdict(list)
         for position in chain(self._findings.texts, self._findings.midnights):
             amended[position[0]].append(position)
-        rows = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
+        rows: Iterator[list[Any]] = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
         for number, row in islice(enumerate(rows), self._reading.source.skip_rows, None):
             for position in amended.get(number, ()):
                 cell = row[position[1] - left]

@@ -1,0 +1,41 @@
+"""Stage some bytes and see what the engine would get."""
+
+import tempfile
+from dataclasses import dataclass
+
+import pyarrow.parquet as pq
+import pytest
+from upath import UPath
+
+from darpan_spark.errors import BadInput
+from darpan_spark.model import Source
+from darpan_spark.readers import stage
+from darpan_spark.staged import Staged
+
+
+@dataclass
+class Read:
+    staged: Staged
+    table: list[list[str | None]]  # the fields, then each record
+    warnings: list[str]  # without the source's name
+
+
+def read(content: str | bytes, name: str = "a.csv", **settings: object) -> Read:
+    source = Source.model_validate({"label": "Shop", "key": "id", **settings})
+    with tempfile.TemporaryDirectory() as scratch:
+        path, folder = UPath(scratch) / "original", UPath(scratch) / "staged"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        staged = stage(path, name, source, folder)
+        rows = [row for part in sorted(folder.iterdir()) for row in pq.read_table(part.path).to_pylist()]
+    assert [row["row"] for row in rows] == list(range(1, staged.rows + 1))
+    assert all(warning.startswith(f"Shop ({name}): ") for warning in staged.warnings)
+    records = [[row.get(f"c{i}") for i in range(len(staged.fields))] for row in rows]
+    return Read(staged, [list(staged.fields), *records], [w.partition("): ")[2] for w in staged.warnings])
+
+
+def refusal(content: str | bytes, name: str = "a.csv", **settings: object) -> str:
+    with pytest.raises(BadInput) as caught:
+        read(content, name, **settings)
+    assert caught.value.source == f"Shop ({name})"
+    assert "secret" not in str(caught.value)
+    return str(caught.value).removeprefix(caught.value.source).lstrip(",: ")

@@ -1,0 +1,36 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.comparing import describe
+
+ROOT = Path(__file__).parents[1]
+COMMANDS = {
+    Path(line.split()[-1]).parent.name: shlex.split(line)[1:]
+    for line in (ROOT / "examples/README.md").read_text(encoding="utf-8").splitlines()
+    if line.startswith("darpan diff")
+}
+FOUND = {
+    "orders": [
+        *("ONLY_IN_LEFT 5001098", "ONLY_IN_LEFT 5001189", "ONLY_IN_LEFT 5001196"),
+        *("ONLY_IN_RIGHT 5000993", "ONLY_IN_RIGHT 5001217"),
+        *("DUPLICATE_KEY 5001154 left", "DUPLICATE_KEY 5001154 right", "DUPLICATE_KEY 5001154 right"),
+        *("RULE 5001042 total", "RULE 5001119 total", "RULE 5001140 status", "RULE 5001084 tracked"),
+    ],
+    "payouts": ["ONLY_IN_LEFT po_1007", "ONLY_IN_RIGHT po_0998", "RULE po_1003 net", "RULE po_1005 booked"],
+    "migration": ["ONLY_IN_LEFT 0071␟2", "RULE 0057␟1 holder", "RULE 0088␟1 postcode", "RULE 0063␟1 balance"],
+}
+
+
+@pytest.mark.parametrize(
+    "example", sorted(path.parent.name for path in ROOT.glob("examples/*/saved-run.yaml"))
+)
+def test_the_command_in_the_readme_finds_the_planted_differences(example):
+    command = [Path(sys.executable).with_name("darpan"), *COMMANDS[example], "--format", "json"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    assert done.returncode == 1, done.stderr
+    assert [describe(each) for each in json.loads(done.stdout)["differences"]] == FOUND[example]
