@@ -70,7 +70,9 @@ def output_of(tmp_path_factory):
             for side, label in (("left", "Shop"), ("right", "ERP"))
         )
         rule = RuleSummary("v", "WARN", kinds.count(("RULE", None)), None, TOTALS)
-        summary = Summary(left, right, 7, rule.differences, len(differences), (rule,))
+        summary = Summary(
+            left, right, 7, rule.differences, len(differences), (rule,) if rule.differences else ()
+        )
         files = {side: SourceFile(f"{side}.csv", ("id", "v"), ("id",)) for side in ("left", "right")}
         write_json(output.result_file, Result("SUCCESS", summary, ("=careful",), files))
         pq.write_table(pa.Table.from_pylist(differences, DIFFERENCES), output.differences_file.path, 10_000)

@@ -80,6 +80,7 @@ def test_tables_are_read_as_written(text, given_settings, table):
         ("a,id,b;id;c\n1,2,3;4;5\n", 'its fields could be separated by any of ",", ";". Set `delimiter`.'),
         ("Title\nno;v\nsecret;1\n", 'there is no field "id". The fields are "no", "v".'),
         ("no,v\nsecret,1,2\n", 'there is no field "id". The fields are "no", "v".'),
+        ('id,"v\nA,secret\n', "line 1: a quote is never closed"),
         ("id,id\n1,2\n", 'field "id" is ambiguous'),
         ("id" + ",v" * 2000, "there are more than 2,000 fields"),
     ],
@@ -95,6 +96,7 @@ def test_broken_tables_are_refused_with_the_cause(text, start):
         ('id,v\nA,"\nB,x\nC,"\n', 1, "the lines inside 1 quoted value look like rows."),
         ("id,v\nA,1\nid,v\nB,2\n", 3, "the header is repeated in 1 row, read as records."),
         ("by,id\nid,v\nA,1\n", 2, "line 2 also names the key. If it is the header, set `skip_rows: 1`."),
+        ("id,v\nA,1\nTotal:,1\n", 2, "its last row looks like a total, but is read as a record."),
         ("A,1\n", 0, 'its only row does not name "id".'),
     ],
 )

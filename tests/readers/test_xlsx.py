@@ -96,7 +96,10 @@ def test_a_formula_is_its_stored_result():
         sheet.write_row(0, 0, ["id", "v"])
         sheet.write_formula(1, 0, '="A"', None, "A")
         sheet.write_formula(1, 1, "=1+1", book.add_format({"num_format": "000"}), 2)
-    assert read(file.getvalue(), "a.xlsx").table[1] == ["A", "002"]
+        sheet.write_row(2, 0, ["B", "=2+2"])
+    result = read(file.getvalue(), "a.xlsx")
+    assert result.table[1:] == [["A", "002"], ["B", "0"]]
+    assert result.warnings[0].startswith("the 0 stored for 1 formula may be a placeholder.")
 
 
 def test_a_formula_without_a_result_is_refused():

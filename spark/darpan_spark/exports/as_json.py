@@ -17,12 +17,13 @@ _BETWEEN = ",\n    "
 def json_chunks(output: Output) -> Iterator[bytes]:
     """Stream the status, summary, warnings and files, then every difference and dropped record."""
     head = msgspec.json.format(msgspec.json.encode(output.result), indent=2).removesuffix(b"\n}")
-    rules = output.span("RULE")
+    summary = output.result.summary
+    base = range(summary.total_differences - summary.rule_differences)
     yield head + b',\n  "differences": '
     yield from _array(
         chain(
-            _objects(output.differences(range(rules.start)), BASE_NAMES),
-            _objects(output.differences(rules), RULE_NAMES),
+            _objects(output.differences(base), BASE_NAMES),
+            _objects(output.differences(output.span("RULE")), RULE_NAMES),
         )
     )
     yield b',\n  "dropped": '

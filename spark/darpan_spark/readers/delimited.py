@@ -26,13 +26,15 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
     head = next(blocks)
     dialect = dialect_of(head, reading)
     yield Batch(0, {field: pa.nulls(0, pa.string()) for field in dialect.fields})
-    yield from _Parser(dialect, reading).batches(chain([head[dialect.offset :]], blocks))
+    parser = _Parser(dialect, reading)
+    parser.skip(head[dialect.header])
+    yield from parser.batches(chain([head[dialect.header.stop :]], blocks))
 
 
 class _Parser:
     def __init__(self, dialect: Dialect, reading: Reading) -> None:
         self._dialect, self._reading = dialect, reading
-        self._line = dialect.lines + 1  # the first that is not parsed yet
+        self._line = dialect.line  # the first that is not parsed yet
         names = [str(field.place) for field in dialect.fields]
         self._read = csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * MAX_RECORD)
         self._convert = csv.ConvertOptions(
@@ -41,6 +43,11 @@ class _Parser:
             strings_can_be_null=True,
             check_utf8=False,
         )
+
+    def skip(self, header: bytes) -> None:
+        """Check the header's quotes too, since a stray one would take the records for a name."""
+        for text, _ in self._whole_rows(iter([header])):
+            self._line += line_ends(text)
 
     def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
         dialect, swallowed = self._dialect, 0

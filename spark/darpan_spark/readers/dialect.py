@@ -22,13 +22,13 @@ class Dialect:
     delimiter: str
     fields: list[Field]  # one for each cell of a row
     named: int  # cells past the header's end must be blank
-    lines: int  # before the first record
-    offset: int  # the same in bytes
+    line: int  # on which the table starts
+    header: slice  # its bytes; empty if there is none
 
 
 def dialect_of(head: bytes, reading: Reading) -> Dialect:
     source = reading.source
-    if _JSON.match(head) and not source.format:
+    if _JSON.match(head) and source.header is True and not source.skip_rows:
         raise reading.refusal("the file looks like JSON, not CSV. Set `format: json`.")
     skip = source.skip_rows or 0
     raw = head.splitlines(keepends=True)[: skip + table.SEARCHED_ROWS]
@@ -44,6 +44,7 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
     delimiter, start = _choose(tables, reading)
     rows = tables[delimiter]
     fields = table.fields_at(rows, start, reading)
+    above = skip + start
     if source.header is True:
         start += _row_at(lines, start, delimiter)[1]
     named = len(fields)
@@ -54,7 +55,8 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
     elif first and len(first) > named and not table.filled(first[named:]):
         fields += [Field("", place) for place in range(named, len(first))]
         reading.warn("its rows end in an empty field that the header lacks.")
-    return Dialect(delimiter, fields, named, skip + start, sum(map(len, raw[: skip + start])))
+    header = slice(*(sum(map(len, raw[:end])) for end in (above, skip + start)))
+    return Dialect(delimiter, fields, named, above + 1, header)
 
 
 def _choose(tables: dict[str, list[list[str]]], reading: Reading) -> tuple[str, int]:
@@ -94,5 +96,5 @@ def _row_at(lines: list[str], start: int, delimiter: str) -> tuple[list[str], in
     try:
         row = next(reader)
     except csv.Error:
-        row = []
+        row = [lines[start]]
     return row, reader.line_num

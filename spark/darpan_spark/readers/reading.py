@@ -1,6 +1,8 @@
 """What every reader is given, what it yields, and the limits that all of them keep."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
@@ -67,15 +69,17 @@ class Reading:
     def title(self) -> str:
         return f"{self.source.label} ({self.name})"
 
-    def open(self) -> BinaryIO:
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
         try:
-            return self.path.open("rb")
+            with self.path.open("rb") as file:
+                yield file
         except FileNotFoundError:
             raise self.refusal("there is no such file.") from None
         except IsADirectoryError:
             raise self.refusal("this is a folder. Name a file in it.") from None
         except OSError as error:
-            raise self.refusal(f"the file cannot be opened: {error.strerror or error}.") from None
+            raise self.refusal(f"the file cannot be read: {error.strerror or error}.") from None
 
     def refusal(self, problem: str, *, row: int | None = None, line: int | None = None) -> BadInput:
         return BadInput(self.title, problem, row=row, line=line)

@@ -15,6 +15,7 @@ from darpan_spark.readers.reading import MB, Reading
 Position = tuple[int, int]  # row and column, from 0
 MAX_CELLS = 100_000_000  # calamine holds the whole rectangle, empty cells too
 
+_WORKBOOK = "xl/workbook.xml"
 _NO_RESULT = re.compile(rb"(?:</f>|<f\b[^>]*/>)\s*(?:</c>|(<v\s*/>|<v></v>))")
 _LONG_INTEGER = re.compile(rb"<v>(-?[0-9]{16,})</v>")
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})[0-9]+"[^>/]*>')
@@ -29,6 +30,7 @@ class Findings:
     texts: dict[Position, str] = field(default_factory=dict)  # in place of a cell's number
     midnights: set[Position] = field(default_factory=set)  # times that calamine takes for days
     uncalculated: list[Position] = field(default_factory=list)
+    placeholders: int = 0  # formulas whose result is the 0 that libraries store until Excel calculates it
 
 
 def examine(archive: ZipFile, sheet: str, reading: Reading) -> Findings:
@@ -37,8 +39,11 @@ def examine(archive: ZipFile, sheet: str, reading: Reading) -> Findings:
         rb' s="(%b)"(?: t="n")?[^>t]*>(?:<f\b[^<]*(?:</f>)?)?<v>([0-9]+)(?:\.0)?</v>' % b"|".join(formats)
     )
     findings, width, height = Findings(), 26, 0
+    stale = any(each.get("fullCalcOnLoad") == "1" for each in _elements(archive, _WORKBOOK, "calcPr"))
     for xml in _whole_rows(archive, _part_of(archive, sheet), reading):
-        for match in _NO_RESULT.finditer(xml) if b"<f" in xml else ():
+        formulas = b"f>" in xml or b"<f " in xml
+        findings.placeholders += xml.count(b"</f><v>0</v>") if formulas and stale else 0
+        for match in _NO_RESULT.finditer(xml) if formulas else ():
             if not (match[1] and b' t="str"' in _tag(xml, match)):
                 findings.uncalculated.append(_position(_tag(xml, match)))
         for match in _LONG_INTEGER.finditer(xml):
@@ -88,7 +93,7 @@ def _whole_rows(archive: ZipFile, part: str, reading: Reading) -> Iterator[bytes
 
 
 def _part_of(archive: ZipFile, sheet: str) -> str:
-    entry = next(each for each in _elements(archive, "xl/workbook.xml", "sheet") if each.get("name") == sheet)
+    entry = next(each for each in _elements(archive, _WORKBOOK, "sheet") if each.get("name") == sheet)
     link = next(value for name, value in entry.items() if name.endswith("}id"))
     links = _elements(archive, "xl/_rels/workbook.xml.rels", "Relationship")
     target = next(each.attrib["Target"] for each in links if each.get("Id") == link)

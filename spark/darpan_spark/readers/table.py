@@ -1,7 +1,9 @@
 """What CSV and Excel share: finding the header, and telling records from other rows."""
 
+import re
 from collections.abc import Generator, Iterable, Sequence
 from functools import reduce
+from itertools import islice
 from statistics import median_high
 
 import pyarrow.compute as pc
@@ -13,6 +15,7 @@ from darpan_spark.staged import cleaned, folded, no_such_field, positions
 
 Row = Sequence[str]
 SEARCHED_ROWS = 200
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 
 
 def find_header(rows: Sequence[Row], source: Source) -> int | None:
@@ -84,6 +87,7 @@ def fields_at(rows: Sequence[Row], start: int, reading: Reading) -> list[Field]:
 def records(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None, None]:
     """Leave out empty rows, and the columns that have neither a name nor a value."""
     empty = repeats = 0
+    last: list[str | None] = []
     for rows, columns in batches:
         if rows and all(values.null_count for values in columns.values()):
             used = reduce(pc.or_, (values.is_valid() for values in columns.values()))
@@ -91,10 +95,13 @@ def records(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None
                 empty, rows = empty + used.false_count, used.true_count
                 columns = {field: values.filter(used) for field, values in columns.items()}
         repeats += _header_repeats(Batch(rows, columns))
+        last = [values[-1].as_py() for values in islice(columns.values(), 5)] if rows else last
         kept = {field: values for field, values in columns.items() if field.name or values.null_count < rows}
         yield Batch(rows, {Field(name or _unnamed(place), place): v for (name, place), v in kept.items()})
     if empty:
         reading.warn(f"skipped {counted(empty, 'empty row')}.")
+    if _TOTAL.fullmatch(next(filter(None, last), "")):
+        reading.warn("its last row looks like a total, but is read as a record. `where` can leave it out.")
     if repeats:
         reading.warn(
             f"the header is repeated in {counted(repeats, 'row')}, read as records. "

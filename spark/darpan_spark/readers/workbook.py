@@ -28,6 +28,7 @@ from darpan_spark.staged import positions
 
 _BATCH_CELLS = 100_000
 _EXCEL_DIGITS = 15
+_RECALCULATE = "Open the workbook in Excel and save it again."
 
 
 def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
@@ -93,7 +94,7 @@ class _Sheet:
         if missing := [cell for cell in self._findings.uncalculated if not 0 <= cell[0] < first]:
             raise reading.refusal(
                 f"the result of {counted(len(missing), 'formula')} is not stored, "
-                f"first at {address(missing[0])}. Open the workbook in Excel and save it again."
+                f"first at {address(missing[0])}. {_RECALCULATE}"
             )
         fields = table.fields_at(self._head, start, reading)
         fields += [Field("", place) for place in range(len(fields), len(self._head[start]))]
@@ -103,6 +104,8 @@ class _Sheet:
         while some := list(islice(rows, _BATCH_CELLS // len(fields))):
             columns = map(self._column, zip(*some, strict=True))
             yield Batch(len(some), dict(zip(fields, columns, strict=False)))
+        if zeros := self._findings.placeholders:
+            reading.warn(f"the 0 stored for {counted(zeros, 'formula')} may be a placeholder. {_RECALCULATE}")
         if self._errors:
             reading.warn(f"read an error such as #N/A as text, in {counted(self._errors, 'cell')}.")
         if self._long_numbers:
