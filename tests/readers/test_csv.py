@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 
 import pytest
@@ -116,7 +117,8 @@ def test_a_repeated_name_keeps_its_data_and_fails_only_in_use():
 def test_rows_survive_the_seams_between_blocks(row):
     keys = [f"{n:0100}" for n in range(22_000)]
     text = "id,v\n" + "".join(map(row.format, keys))
-    assert read(text).table[1:] == [[key, 'é\n"x"'] for key in keys]
+    expected = [["id", "v"], *([key, 'é\n"x"'] for key in keys)]
+    assert read(text).table == read(gzip.compress(text.encode(), 1), "a.csv.gz").table == expected
 
 
 def test_an_error_far_down_names_its_line():

@@ -79,7 +79,7 @@ class _Parser:
                 held.append(block)
                 if sum(map(len, held)) < size:
                     continue
-            data = b"".join(held)
+            data = b"".join(filter(None, held))
             if block is None and data and not data.endswith(b"\n"):
                 data += b"\n"
             try:
@@ -120,9 +120,10 @@ class _Parser:
         except pa.ArrowInvalid:
             if not odd:
                 raise self._refusal("the text cannot be read as CSV.") from None
+            model = "header" if width == self._dialect.named else "first record"
             found = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(odd[-1].text.encode()), text)
             raise self._refusal(
-                f"this row has {counted(odd[-1].actual_columns, 'field')}, but the header has {width}. "
+                f"this row has {counted(odd[-1].actual_columns, 'field')}, but the {model} has {width}. "
                 "Remove it if it is no record, quote values that hold the separator, "
                 "or set `delimiter` or `skip_rows`.",
                 text[: found.start() if found else 0],

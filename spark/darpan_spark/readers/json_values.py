@@ -13,7 +13,7 @@ from msgspec import Raw
 from darpan_spark.readers.reading import MB, Reading
 from darpan_spark.readers.text import line_ends, occurrences, utf8_blocks
 
-PIECE = MB  # of JSON, decoded at once
+PIECE = MB // 4  # of JSON at once: more keeps objects alive long enough to cost garbage collections
 _decode = msgspec.json.Decoder(float_hook=Raw).decode
 _split_lines = msgspec.json.Decoder(Raw).decode_lines
 _split = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | float | bool | None).decode

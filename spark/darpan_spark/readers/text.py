@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from io import BufferedReader
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -44,7 +45,7 @@ def line_ends(data: bytes | memoryview) -> int:
 
 def _unpacked(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
     if not reading.name.lower().endswith(".gz"):
-        yield from iter(lambda: file.read(MB), b"")
+        yield from iter(lambda: file.read(_block_size(file)), b"")
         return
     from isal import igzip, isal_zlib
 
@@ -55,6 +56,17 @@ def _unpacked(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
                 yield block
     except (OSError, EOFError, isal_zlib.error):  # type: ignore[misc]
         raise reading.refusal("the file is not gzip, or is damaged or cut off. Fetch it again.") from None
+
+
+def _block_size(file: BinaryIO) -> int:
+    """On a local disk, end a block with a line: then the CSV reader need not copy it to mend a row."""
+    if not isinstance(file, BufferedReader) or not file.seekable():
+        return MB
+    start = file.tell()
+    file.seek(start + MB)
+    size = MB + len(file.readline(MB))
+    file.seek(start)
+    return size
 
 
 def _decoded(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
