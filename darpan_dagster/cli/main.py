@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from darpan_dagster.cli import diff, init
+from darpan_dagster.cli import access, alerts, automations, diff, init, outputs, runs, saved, servers
 from darpan_spark.errors import DarpanError
 
 ERROR = 2
@@ -24,12 +24,18 @@ def darpan() -> None:
     """
 
 
-for _command in (diff.diff, init.init):
+for _command in (
+    *(diff.diff, init.init, saved.save, saved.saved, outputs.outputs),
+    *(runs.run, runs.runs, runs.rerun, runs.cancel, runs.reap),
+    *(automations.automations, automations.connections, alerts.spaces, alerts.alerts),
+    *(access.tenant, access.user, access.rotate_key, servers.up, servers.serve),
+):
     darpan.add_command(_command)
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
+    for stop in (signal.SIGINT, signal.SIGTERM):  # so that runs end as cancelled, and scratch files go
+        signal.signal(stop, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     code = execute(sys.argv[1:])

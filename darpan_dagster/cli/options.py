@@ -1,8 +1,13 @@
 """The options that several commands share."""
 
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from darpan_dagster.services.app import Caller
 
 OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
 
@@ -16,7 +21,11 @@ def _writable(_: click.Context, __: click.Parameter, out: Path | None) -> Path |
 
 
 output_format = click.option(
-    "--format", "output_format", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    show_default=True,
 )
 out = click.option(
     "--out",
@@ -25,6 +34,7 @@ out = click.option(
     help="Write every difference to this .json, .csv, .parquet, .xlsx or .html file.",
 )
 tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
+DAY = click.DateTime(["%Y-%m-%d"])
 members = click.option("--members", nargs=2, metavar="A B", help="The two members of a mapping to compare.")
 left = click.argument("left", type=click.Path(path_type=Path, readable=False))
 right = click.argument("right", type=click.Path(path_type=Path, readable=False))
@@ -33,3 +43,19 @@ right = click.argument("right", type=click.Path(path_type=Path, readable=False))
 def protect_inputs(out: Path | None, *inputs: Path | None) -> None:
     if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise click.BadParameter(f"{out} is one of the inputs.", param_hint="--out")
+
+
+def operator(tenant: str = "default") -> "Caller":
+    """Commands import what they need when they run, so that `--help` answers at once."""
+    from darpan_dagster.services.app import App
+
+    return App.open().operator(tenant)
+
+
+def secret(prompt: str, *, confirm: bool = False) -> str:
+    """Asked for without echo on a terminal, or else the first line of standard input."""
+    if sys.stdin.isatty():
+        return str(click.prompt(prompt, hide_input=True, confirmation_prompt=confirm, err=True))
+    if line := sys.stdin.readline().rstrip("\r\n"):
+        return line
+    raise click.UsageError(f"{prompt}: nothing came on standard input.")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Event, Thread
 
 _DOING = {
     "staged_sources": "Reading both sides",
@@ -26,4 +27,24 @@ def progress() -> Iterator[Callable[[str], None]]:
     columns = (SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
         task = display.add_task("Starting", total=len(_DOING))
-        yield lambda stage: display.update(task, description=_DOING[stage], completed=list(_DOING).index(stage))
+        yield lambda stage: display.update(
+            task, description=_DOING[stage], completed=list(_DOING).index(stage)
+        )
+
+
+@contextmanager
+def following(current_stage: Callable[[], str | None]) -> Iterator[None]:
+    """The same display, for a run that records its stage in the store."""
+    done = Event()
+
+    def follow() -> None:
+        while sys.stderr.isatty() and not done.wait(0.25):
+            if (stage := current_stage()) in _DOING:
+                starting(stage or "")
+
+    with progress() as starting:
+        Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

@@ -3,8 +3,9 @@
 import secrets
 import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +13,9 @@ from darpan_dagster.cli.tables import print_table, printable
 from darpan_spark.exports import WRITERS
 from darpan_spark.output import Output, as_dicts
 from darpan_spark.result import Result
+
+if TYPE_CHECKING:
+    from darpan_dagster.services.app import Caller
 
 _SHOWN = 10
 _WHERE_ROWS_WENT = {
@@ -37,6 +41,29 @@ def report(output: Output, output_format: str, out: Path | None) -> int:
     return 3 if result.status == "NO_DATA" else int(result.summary.total_differences > 0)
 
 
+def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None) -> int:
+    """Report a generated output, with its descriptor, its definition and its place in history."""
+    from darpan_dagster.services import outputs, results
+
+    descriptor = outputs.describe(caller, output_id)
+    history, made_by = (
+        results.get_result(caller, descriptor.run_result).history,
+        outputs.definitions_of(caller, output_id),
+    )
+    extra = {
+        "run_result": descriptor.run_result,
+        "history": history,
+        "output": descriptor,
+        "definitions": made_by,
+    }
+    code = report(replace(outputs.open_output(caller, output_id), extra=extra), output_format, out)
+    if output_format == "table":
+        versions = " and ".join(f"{each.id} version {each.version}" for each in made_by)
+        click.echo(f"\nSince earlier batches: {history}." if history else "")
+        click.echo(f"Output {descriptor.id} of run result {descriptor.run_result}, made by {versions}.")
+    return code
+
+
 def _write(output: Output, out: Path) -> None:
     """A reader of `out` never sees half a result."""
     partial = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
@@ -55,20 +82,42 @@ def _print_summary(result: Result) -> None:
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
     went = [(title, getattr(left, name), getattr(right, name)) for name, title in _WHERE_ROWS_WENT.items()]
-    print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
+    print_table(
+        ["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2)
+    )
     broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
     if broken:
         click.echo()
-        print_table(["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,))
+        print_table(
+            ["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,)
+        )
     if held := len(summary.rules) - len(broken):
         click.echo(f"{held:,} more rules hold for every pair." if broken else f"\nAll {held:,} rules hold.")
     if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
         click.echo()
         sides = [left.label, right.label]
         print_table(
-            ["Total of", *sides, "Gap", *(f"Only in {side}" for side in sides), "Duplicates", "Blank key", "Changed"],
             [
-                (name + t.caveat, t.left, t.right, t.gap, t.only_in_left, t.only_in_right, t.duplicates, t.no_key, t.changed)
+                "Total of",
+                *sides,
+                "Gap",
+                *(f"Only in {side}" for side in sides),
+                "Duplicates",
+                "Blank key",
+                "Changed",
+            ],
+            [
+                (
+                    name + t.caveat,
+                    t.left,
+                    t.right,
+                    t.gap,
+                    t.only_in_left,
+                    t.only_in_right,
+                    t.duplicates,
+                    t.no_key,
+                    t.changed,
+                )
                 for name, t in totals
             ],
             range(1, 9),
@@ -91,7 +140,9 @@ def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:
     """The first few of each kind, or all of them if they are few."""
     summary = output.result.summary
     spans = [output.span(kind) for kind in summary.by_type if kind != "RULE"]
-    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][:_SHOWN]
+    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][
+        :_SHOWN
+    ]
     each = None if summary.total_differences <= 2 * _SHOWN else max(_SHOWN // len(spans), 2)
     for span in [output.span()] if each is None else spans:
         for batch in output.differences(span[:each]):
@@ -101,7 +152,11 @@ def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:
 def _row(difference: Mapping[str, Any], result: Result) -> tuple[str, ...]:
     key = _short(difference["compare_id"])
     if difference["type"] == "RULE":
-        return difference["rule"], key, *(_short(difference[f"{side}_value"] or "(blank)") for side in ("left", "right"))
+        return (
+            difference["rule"],
+            key,
+            *(_short(difference[f"{side}_value"] or "(blank)") for side in ("left", "right")),
+        )
     label = result.summary.side(difference["side"]).label
     cells = (f"row {difference['row']:,}" if side == difference["side"] else "" for side in ("left", "right"))
     return "duplicated key" if difference["type"] == "DUPLICATE_KEY" else f"only in {label}", key, *cells

@@ -3,9 +3,9 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
 
 import click
 import msgspec
@@ -15,28 +15,37 @@ from rich.table import Table
 from rich.text import Text
 
 
-def print_rows(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], output_format: str) -> None:
-    """JSON holds every name of each row; a table and CSV hold `columns`."""
+def print_rows(rows: Sequence[object], columns: Sequence[str], output_format: str) -> None:
+    """JSON holds each row whole. A table and CSV hold its attributes in `columns`, which may be dotted."""
     if output_format == "json":
         print_json(rows)
-    elif output_format == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([columns, *([_inert(row[name]) for name in columns] for row in rows)])
+        return
+    names = [column.rpartition(".")[2] for column in columns]
+    cells = ([attrgetter(column)(row) for column in columns] for row in rows)
+    if output_format == "csv":
+        csv.writer(sys.stdout, lineterminator="\n").writerows([names, *(map(_inert, row) for row in cells)])
     else:
-        print_table([name.replace("_", " ").capitalize() for name in columns], ([r[c] for c in columns] for r in rows))
+        print_table([name.replace("_", " ") for name in names], cells)
 
 
 def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
-        table.add_column(Text(printable(heading)), justify="right" if index in numbers else "left", overflow="fold")
+        table.add_column(
+            Text(printable(heading)), justify="right" if index in numbers else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(Text(printable(_cell(value))) for value in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as printed:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in printed.get().splitlines()))
 
 
 def printable(text: str) -> str:

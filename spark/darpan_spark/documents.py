@@ -39,7 +39,9 @@ def load_documents(path: Path) -> list[dict[str, Any]]:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise InvalidDefinition("it is over the limit of 1 MB.")
-        documents = [each for each in yaml.load_all(_as_yaml(raw.decode("utf-8-sig")), _Loader) if each is not None]
+        documents = [
+            each for each in yaml.load_all(_as_yaml(raw.decode("utf-8-sig")), _Loader) if each is not None
+        ]
         check_extent(documents)
     except OSError as error:
         raise InvalidDefinition(f"{path}: {error.strerror}.") from None
@@ -107,7 +109,9 @@ def _as_yaml(text: str) -> str:
     if not text.lstrip().startswith('{"') and not re.match(r'\s*\{\s+"', text):
         return text
     pairs = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
-    return re.sub(pairs, lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text).replace("\t", " ")
+    return re.sub(pairs, lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text).replace(
+        "\t", " "
+    )
 
 
 class _Loader(yaml.SafeLoader):
@@ -118,7 +122,9 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         if repeated := [name for name, times in names.items() if times > 1]:
-            raise yaml.MarkedYAMLError(problem=f"{listed(repeated)} is set twice", problem_mark=node.start_mark)
+            raise yaml.MarkedYAMLError(
+                problem=f"{listed(repeated)} is set twice", problem_mark=node.start_mark
+            )
         return super().construct_mapping(node, deep)
 
 

@@ -16,6 +16,11 @@ from darpan_spark.files import parquet_parts
 from darpan_spark.session import EngineSettings
 
 _SORTERS = 2
+# Ordered files are read a page at a time, so they get small row groups that say which keys they hold.
+_PAGED = {
+    "embedded": {"maxRowGroupSize": "16384", "statisticsEnabled": "chunk"},
+    "apache": {"parquet.block.size": str(4 << 20)},
+}
 
 Slice = Callable[[DataFrame], DataFrame]
 
@@ -33,8 +38,8 @@ class Engine:
             return self._session()
 
     def read(self, folder: UPath, **types: str) -> DataFrame:
-        """Columns of the Parquet files under a folder, by name and SQL type."""
-        if not parquet_parts(folder):
+        """Columns of a Parquet file, or of those under a folder, by name and SQL type."""
+        if folder.suffix != ".parquet" and not parquet_parts(folder):
             return self.spark.range(0).select(*(F.lit(None).cast(t).alias(name) for name, t in types.items()))
         schema = ", ".join(f"`{name}` {kind}" for name, kind in types.items())
         url = self._url(folder)
@@ -53,6 +58,8 @@ class Engine:
                 writer = ordered.withColumn("part", F.lit(0)).write.partitionBy("part")
             else:
                 writer = (frame.orderBy(*order) if order else frame).write
+            if order:
+                writer = writer.options(**_PAGED["embedded" if self.settings.embedded else "apache"])
             writer.mode("append").parquet(self._url(folder))
 
     def collect(self, frame: DataFrame) -> list[dict[str, Any]]:
@@ -71,7 +78,9 @@ class Engine:
 
         return [part(index) for index in range(count)]
 
-    def in_slices(self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str) -> DataFrame:
+    def in_slices(
+        self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str
+    ) -> DataFrame:
         """The union of `build` over all slices, which are computed one after the other."""
         slices = self.slices(size)
         if len(slices) == 1:
@@ -83,7 +92,7 @@ class Engine:
     def _url(self, folder: UPath) -> str:
         scheme = folder.protocol or "file"
         if self.settings.embedded:
-            return f"{scheme}://{quote(folder.path)}/"
+            return f"{scheme}://{quote(folder.path)}{'' if folder.suffix == '.parquet' else '/'}"
         return f"{'s3a' if scheme == 's3' else scheme}://{folder.path}"
 
 
@@ -95,9 +104,9 @@ def keep(frame: DataFrame, condition: Column) -> DataFrame:
     """Filter on a condition that is built from named steps.
 
     Optimizers push a plain filter below those steps by pasting each into the next, which grows
-    exponentially. They leave alone whatever looks random.
+    exponentially. Exploding an array that is null for the other rows gives them nothing to push.
     """
-    return frame.withColumn("keep", condition | F.isnan(F.rand())).where("keep").drop("keep")
+    return frame.select("*", F.explode(F.when(condition, F.array(F.lit(True)))).alias("keep")).drop("keep")
 
 
 def count_of(condition: Column) -> Column:
@@ -109,5 +118,7 @@ def _reported(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
+        lines = [
+            line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))
+        ]
         raise EngineFailed(f"the engine {what}: {' '.join(lines)[:600] or type(error).__name__}") from None

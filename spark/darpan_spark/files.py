@@ -38,10 +38,19 @@ def stream(
     paths: Sequence[UPath], columns: Sequence[str] | None = None, rows: int = 16_384
 ) -> Iterator[pa.RecordBatch]:
     """Read Parquet files in order, a batch at a time."""
+    for file, group, _ in row_groups(paths):  # a reader of many groups would hold them all
+        yield from file.iter_batches(rows, row_groups=[group], columns=columns)
+
+
+def row_groups(paths: Sequence[UPath]) -> Iterator[tuple[pq.ParquetFile, int, range]]:
+    """Each row group of some files, with the positions of its rows among them all."""
+    start = 0
     for path in paths:
         with parquet_file(path) as file:
-            for group in range(file.num_row_groups):  # a reader of many groups holds them all
-                yield from file.iter_batches(rows, row_groups=[group], columns=columns)
+            for group in range(file.num_row_groups):
+                end = start + file.metadata.row_group(group).num_rows
+                yield file, group, range(start, end)
+                start = end
 
 
 def remove(folder: UPath) -> None:

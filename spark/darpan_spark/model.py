@@ -163,7 +163,9 @@ class Tolerance:
         if unit in _SECONDS:
             return cls(amount * _SECONDS[unit], "seconds")
         if unit and (amount > 100 or amount % Decimal("0.000001")):
-            raise ValueError(f'"{text}" is not a tolerance. A percentage is at most 100, with up to 6 places.')
+            raise ValueError(
+                f'"{text}" is not a tolerance. A percentage is at most 100, with up to 6 places.'
+            )
         return cls(amount, "percent" if unit else "absolute")
 
 

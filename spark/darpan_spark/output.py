@@ -1,7 +1,7 @@
 """Read a published output. This needs no engine, and never loads all the differences."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 from upath import UPath
 
-from darpan_spark.files import parquet_file, read_json, stream
+from darpan_spark.files import read_json, row_groups, stream
 from darpan_spark.result import DifferenceType, Result
 
 DIFFERENCES = pa.schema(
@@ -38,6 +38,7 @@ class Output:
     """A folder of differences, ordered by type, rule, compare ID, side and row."""
 
     folder: UPath
+    extra: Mapping[str, object] = field(default_factory=dict)  # what a stored run adds to the JSON result
 
     @property
     def result_file(self) -> UPath:
@@ -50,6 +51,11 @@ class Output:
     @property
     def dropped_file(self) -> UPath:
         return self.folder / "dropped.parquet"
+
+    @property
+    def matched_folder(self) -> UPath:
+        """The compare IDs that matched, which are kept for incremental batches only."""
+        return self.folder / "matched"
 
     @cached_property
     def result(self) -> Result:
@@ -80,18 +86,13 @@ class Output:
 
 def read_span(paths: Sequence[UPath], span: range) -> Iterator[pa.RecordBatch]:
     """Stream some consecutive rows of Parquet files, reading only the row groups that hold them."""
-    start = 0
-    for path in paths:
-        with parquet_file(path) as file:
-            for group in range(file.num_row_groups):
-                end = start + file.metadata.row_group(group).num_rows
-                first, last = max(span.start, start), min(span.stop, end)
-                if first < last:
-                    yield from file.read_row_group(group).slice(first - start, last - first).to_batches()
-                start = end
+    for file, group, positions in row_groups(paths):
+        first, last = max(span.start, positions.start), min(span.stop, positions.stop)
+        if first < last:
+            yield from file.read_row_group(group).slice(first - positions.start, last - first).to_batches()
 
 
-def as_dicts(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+def as_dicts(batch: pa.RecordBatch | pa.Table) -> list[dict[str, Any]]:
     """A few differences or dropped records, shaped as in the JSON result."""
     shaped = []
     for row in batch.to_pylist():

@@ -30,7 +30,9 @@ def reconcile(
     """Compare two files, working in `folder`. `starting` hears the name of each stage."""
     starting("staged_sources")
     # PySpark is slow to import, so that happens while the files are parsed.
-    staged = stage_sources(comparison, inputs, folder / "staged", lambda: import_module("darpan_spark.stages.rule_diff"))
+    staged = stage_sources(
+        comparison, inputs, folder / "staged", lambda: import_module("darpan_spark.stages.rule_diff")
+    )
     from darpan_spark.stages.base_diff import find_base_diffs
     from darpan_spark.stages.normalize import normalize
     from darpan_spark.stages.rule_diff import find_rule_diffs
@@ -52,4 +54,6 @@ def local_engine(settings: EngineSettings, scratch: Path) -> "Engine":
 
     from darpan_spark.engine import Engine
 
-    return Engine(settings, lambda: SparkSession.builder.config(map={**spark_config(settings, scratch)}).getOrCreate())
+    return Engine(
+        settings, lambda: SparkSession.builder.config(map={**spark_config(settings, scratch)}).getOrCreate()
+    )

@@ -86,6 +86,7 @@ class SourceFile:
     name: str
     fields: tuple[str, ...]
     key: tuple[str, ...]
+    records: str | None = None  # in JSON, the path to them
 
 
 @dataclass(frozen=True)
@@ -105,3 +106,18 @@ class Result:
             return f"{total:,} difference{'' if total == 1 else 's'}"
         verdict = "No differences" if summary.rules else "Same keys on both sides; no values were compared"
         return f"{verdict}, but {summary.dropped:,} without a key" if summary.dropped else verdict
+
+
+@dataclass(frozen=True)
+class HistoryCounts:
+    """How an output's differences stand against the batches before it."""
+
+    new: int = 0
+    open: int = 0
+    resolved: int = 0
+    settled: int = 0  # late arrivals in this batch, each of which resolved an earlier difference
+    accepted: int = 0  # of the new and the open
+
+    def __str__(self) -> str:
+        accepted = f" ({self.accepted:,} accepted)" if self.accepted else ""
+        return f"{self.new:,} new, {self.open:,} still open{accepted}, {self.resolved:,} resolved"

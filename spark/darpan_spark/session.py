@@ -51,7 +51,10 @@ def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
     }
     if settings.spark.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        config |= {"spark.local.dir": str(scratch), "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1))}
+        config |= {
+            "spark.local.dir": str(scratch),
+            "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+        }
     return {**config, **settings.extra}
 
 
@@ -65,6 +68,7 @@ def _sail(pool: int, scratch: Path) -> Any:
         "SAIL_RUNTIME__TEMPORARY_FILES__MAX_SIZE": str(1 << 50),
         "SAIL_PARQUET__DICTIONARY_ENABLED": "false",
         "SAIL_PARQUET__STATISTICS_ENABLED": "none",
+        "SAIL_PARQUET__SKIP_ARROW_METADATA": "true",  # or pyarrow reads string views, which its kernels refuse
         "SAIL_PARQUET__COMPRESSION": "snappy",
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
     }.items():

@@ -26,7 +26,9 @@ def plainly(left, right):
         elif not (ones and others):
             found.append(f"ONLY_IN_{'LEFT' if ones else 'RIGHT'} {key}")
         else:
-            found += [f"RULE {key} {name}" for name, a, b in zip("vw", ones[0], others[0], strict=False) if a != b]
+            found += [
+                f"RULE {key} {name}" for name, a, b in zip("vw", ones[0], others[0], strict=False) if a != b
+            ]
     return sorted(found), len(by_key[0][""]) + len(by_key[1][""])
 
 
@@ -71,7 +73,12 @@ def test_differences_are_ordered_by_type_rule_and_compare_id_however_many(compar
     right = [["id", "v", "w"], *([key, 2, 2] for key in keys[20_000:])]
     expected = [
         f"{kind} {key}{rule}"
-        for kind, start, rule in [("ONLY_IN_LEFT", 0, ""), ("ONLY_IN_RIGHT", 2, ""), ("RULE", 1, " v"), ("RULE", 1, " w")]
+        for kind, start, rule in [
+            ("ONLY_IN_LEFT", 0, ""),
+            ("ONLY_IN_RIGHT", 2, ""),
+            ("RULE", 1, " v"),
+            ("RULE", 1, " w"),
+        ]
         for key in sorted(map(str, keys[start * 20_000 :][:20_000]))
     ]
     assert compare(left, right, key="id", compare="all").found == expected
@@ -111,10 +118,17 @@ def test_a_blank_composite_key_field_names_its_side_field_and_first_row(compare)
 @pytest.mark.parametrize(
     ("normalizer", "ids"),
     [
-        ("CASE_FOLD", {text: text.casefold() for text in ["AbC", "Straße", "GROẞ", "ΟΔΟΣ", "ıX", "İy", "ﬁN", "ΣΑς1"]}),
+        (
+            "CASE_FOLD",
+            {text: text.casefold() for text in ["AbC", "Straße", "GROẞ", "ΟΔΟΣ", "ıX", "İy", "ﬁN", "ΣΑς1"]},
+        ),
         (
             "SHOPIFY_GID_TAIL",
-            {"gid://shopify/Order/12?x=1/2": "12", "gid://shopify/Order/ab": "gid://shopify/Order/ab", "a/7": "a/7"},
+            {
+                "gid://shopify/Order/12?x=1/2": "12",
+                "gid://shopify/Order/ab": "gid://shopify/Order/ab",
+                "a/7": "a/7",
+            },
         ),
         ("STRIP_LEADING_ZEROS", {"000": "0", "0070": "70", "0A": "A", "B01": "B01"}),
         ("ALPHANUMERIC", {"a-1 /_b": "a1b", "कि-ताब": "किताब", "№ 五": "五", "--": None}),

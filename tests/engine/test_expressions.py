@@ -20,12 +20,18 @@ TRUE = [
     "starts_with(left.name, 'Ca') AND ends_with(left.name, 'é') AND contains(left.name, 'f')",
     "concat(left.name, left.blank) IS NULL AND left.blank IS NOT DISTINCT FROM right.blank",
     'timestamp(right."Paid at") - timestamp(left.`paid at`) = 86400.5 AND number(left.name) IS NULL',
-    "timestamp(left.\"Paid at\") + INTERVAL '1' DAY < timestamp(right.\"Paid at\")",
+    'timestamp(left."Paid at") + INTERVAL \'1\' DAY < timestamp(right."Paid at")',
     "timestamp(left.\"Paid at\") >= '2026-01-01' AND timestamp(left.\"Paid at\") < timestamp('2026-01-02')",
     " OR ".join(f"left.n = '{number}.50'" for number in range(300)),
     "left.name <> 'x''; DROP TABLE t; --'",
 ]
-BROKEN = ["left.blank = right.blank", "left.blank <> 'x'", "number(left.name) > 0", "NOT number(left.name) > 0", "1 = 2"]
+BROKEN = [
+    "left.blank = right.blank",
+    "left.blank <> 'x'",
+    "number(left.name) > 0",
+    "NOT number(left.name) > 0",
+    "1 = 2",
+]
 
 
 def test_checks_mean_the_same_as_in_sql_and_null_is_broken(compare):
@@ -44,8 +50,15 @@ def test_arithmetic_is_exact(compare, op):
     chance, left, right = random.Random(op), [["id", "a", "b"]], [["id", "answer"]]
     with localcontext(prec=80):
         for key in range(200):
-            a, b = (Decimal(chance.randrange(-(10**n), 10**n) or 1).scaleb(-chance.randrange(5)) for n in (12, 6))
-            answer = {"+": a + b, "-": a - b, "*": a * b, "/": (a / b).quantize(Decimal("1e-12"), ROUND_HALF_UP)}[op]
+            a, b = (
+                Decimal(chance.randrange(-(10**n), 10**n) or 1).scaleb(-chance.randrange(5)) for n in (12, 6)
+            )
+            answer = {
+                "+": a + b,
+                "-": a - b,
+                "*": a * b,
+                "/": (a / b).quantize(Decimal("1e-12"), ROUND_HALF_UP),
+            }[op]
             left.append([key, a, b])
             right.append([key, answer + (0 if key else Decimal("1e-12"))])
     check = f"number(left.a) {op} number(left.b) = number(right.answer)"

@@ -10,22 +10,37 @@ import pytest
 from darpan_spark.result import ControlTotals
 
 LONG = "1234567890" * 6
-OPS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+OPS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 def spelt(chance, value):
     return chance.choice([f"{value:f}", f"{value:e}", f"{value:,f}", f"{value:.9f}"])
 
 
-@pytest.mark.parametrize(("op", "tolerance"), [*((op, None) for op in OPS), ("=", "0.01"), ("<", "2"), ("=", "2.5%")])
+@pytest.mark.parametrize(
+    ("op", "tolerance"), [*((op, None) for op in OPS), ("=", "0.01"), ("<", "2"), ("=", "2.5%")]
+)
 def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
     chance, pairs, expected = random.Random(f"{op}{tolerance}"), [], []
     for _ in range(300):
-        one = Decimal(chance.choice([0, 1, 40, chance.randrange(-(10**9), 10**9)])).scaleb(chance.randrange(-6, 4))
-        other = chance.choice([one, -one, one * Decimal("0.975"), one + chance.choice([Decimal("0.01"), 2, -3])])
+        one = Decimal(chance.choice([0, 1, 40, chance.randrange(-(10**9), 10**9)])).scaleb(
+            chance.randrange(-6, 4)
+        )
+        other = chance.choice(
+            [one, -one, one * Decimal("0.975"), one + chance.choice([Decimal("0.01"), 2, -3])]
+        )
         pairs.append((spelt(chance, one), spelt(chance, other)))
         a, b = Fraction(one), Fraction(other)
-        margin = Fraction((tolerance or "0").rstrip("%")) * (max(abs(a), abs(b)) / 100 if "%" in str(tolerance) else 1)
+        margin = Fraction((tolerance or "0").rstrip("%")) * (
+            max(abs(a), abs(b)) / 100 if "%" in str(tolerance) else 1
+        )
         if not OPS[op](0 if abs(a - b) <= margin else a - b, 0):
             expected.append(pairs[-1])
     assert broken(pairs, {"op": op, "as": "number", "tolerance": tolerance}) == expected
@@ -37,14 +52,24 @@ def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
         (
             {},
             {},
-            [(f"{LONG}.0", LONG), (".5", "0.50"), ("1E+2", "100"), ("2026-03-01 01:00+01:00", "2026-03-01T00:00:00Z")],
+            [
+                (f"{LONG}.0", LONG),
+                (".5", "0.50"),
+                ("1E+2", "100"),
+                ("2026-03-01 01:00+01:00", "2026-03-01T00:00:00Z"),
+            ],
             [
                 *[(f"{LONG}1", f"{LONG}2"), (f"0.{LONG}1", f"0.{LONG}2"), ("1e2", "10e1"), ("1,000", "1000")],
                 *[("٣", "3"), ("2026-03-01", "2026-03-01T00:00:00Z"), ("a", "A"), ("1e-400", "0"), ("", "0")],
                 ("2026-03-01T00:00:00.0000000001Z", "2026-03-01T00:00:00Z"),
             ],
         ),
-        ({}, {"left": {"decimal": ","}}, [("1,5", "1.50"), ("v1.5", "v1.5"), ("1.5", "1.5")], [("1.234", "1.234")]),
+        (
+            {},
+            {"left": {"decimal": ","}},
+            [("1,5", "1.50"), ("v1.5", "v1.5"), ("1.5", "1.5")],
+            [("1.234", "1.234")],
+        ),
         (
             {},
             {"left": {"timezone": "Asia/Kolkata"}},
@@ -57,14 +82,43 @@ def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
             {"as": "number"},
             {},
             [
-                *[("(12.50)", "-12.5"), ("-$5", "$-5"), ("($1,234.50)", "1 234.5-"), ("007", "7"), ("5 €", "5")],
+                *[
+                    ("(12.50)", "-12.5"),
+                    ("-$5", "$-5"),
+                    ("($1,234.50)", "1 234.5-"),
+                    ("007", "7"),
+                    ("5 €", "5"),
+                ],
                 *[("1'000", "1e3"), ("−3", "-3"), ("n/a", "n/a"), ("-0", "0.0")],
             ],
-            [("12,50", "1250"), ("0,123", "123"), ("$5", "€5"), ("5x", "5"), ("(-5)", "-5"), ("1,2345", "12345"), ("-", "0")],
+            [
+                ("12,50", "1250"),
+                ("0,123", "123"),
+                ("$5", "€5"),
+                ("5x", "5"),
+                ("(-5)", "-5"),
+                ("1,2345", "12345"),
+                ("-", "0"),
+            ],
         ),
-        ({"as": "number", "tolerance": 1}, {}, [(LONG, f"{LONG}.0")], [(f"{LONG}0", f"{LONG}5"), ("$5", "€5"), ("", "0")]),
-        ({"op": "!=", "as": "number"}, {}, [("", "1"), ("$5", "€5"), ("1", "2")], [("", ""), ("a", "b"), ("1", "1.0")]),
-        ({"op": "<="}, {}, [("9", "10"), ("a", "b"), ("1", "1")], [("", ""), ("", "1"), ("2026-03-02", "2026-03-01")]),
+        (
+            {"as": "number", "tolerance": 1},
+            {},
+            [(LONG, f"{LONG}.0")],
+            [(f"{LONG}0", f"{LONG}5"), ("$5", "€5"), ("", "0")],
+        ),
+        (
+            {"op": "!=", "as": "number"},
+            {},
+            [("", "1"), ("$5", "€5"), ("1", "2")],
+            [("", ""), ("a", "b"), ("1", "1.0")],
+        ),
+        (
+            {"op": "<="},
+            {},
+            [("9", "10"), ("a", "b"), ("1", "1")],
+            [("", ""), ("", "1"), ("2026-03-02", "2026-03-01")],
+        ),
         (
             {"as": "timestamp"},
             {},
@@ -73,15 +127,28 @@ def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
                 *[("Sun, 01 Mar 2026 12:05:00 GMT", "March 1, 2026 12:05 PM"), ("9999-12-31", "31-DEC-9999")],
                 ("1969-12-31T23:59:59.5Z", "1970-01-01T00:29:59.50+00:30"),
             ],
-            [("2026-02-30", "2026-03-02"), ("01/03/2026", "2026-03-01"), ("2026-03-01 25:00", "2026-03-02 01:00")],
+            [
+                ("2026-02-30", "2026-03-02"),
+                ("01/03/2026", "2026-03-01"),
+                ("2026-03-01 25:00", "2026-03-02 01:00"),
+            ],
         ),
         (
             {"as": "date"},
             {"left": {"timezone": "America/New_York"}, "right": {"date_format": "%d.%m.%y"}},
-            [("2026-03-02T03:00:00Z", "1.3.26"), ("2026-03-01 23:00", "01.03.26 08:00"), ("2026-03-01", "2026-03-01")],
+            [
+                ("2026-03-02T03:00:00Z", "1.3.26"),
+                ("2026-03-01 23:00", "01.03.26 08:00"),
+                ("2026-03-01", "2026-03-01"),
+            ],
             [("2026-03-02T05:00:00Z", "1.3.26"), ("soon", "soon")],
         ),
-        ({"as": "date", "tolerance": "1d"}, {}, [("2026-03-01", "2026-03-02 23:00")], [("2026-03-01", "2026-03-03")]),
+        (
+            {"as": "date", "tolerance": "1d"},
+            {},
+            [("2026-03-01", "2026-03-02 23:00")],
+            [("2026-03-01", "2026-03-03")],
+        ),
     ],
 )
 def test_values_are_read_as_the_rule_and_the_sides_say(broken, rule, settings, same, different):
@@ -90,7 +157,11 @@ def test_values_are_read_as_the_rule_and_the_sides_say(broken, rule, settings, s
 
 def test_local_times_are_the_instants_that_zoneinfo_gives(broken):
     chance, zone = random.Random(5), ZoneInfo("Europe/Berlin")
-    changes = [datetime(2026, 3, 29, tzinfo=zone), datetime(2026, 10, 25, tzinfo=zone), datetime(1999, 1, 1, tzinfo=zone)]
+    changes = [
+        datetime(2026, 3, 29, tzinfo=zone),
+        datetime(2026, 10, 25, tzinfo=zone),
+        datetime(1999, 1, 1, tzinfo=zone),
+    ]
     local = [chance.choice(changes) + timedelta(minutes=chance.randrange(-300, 900)) for _ in range(200)]
     pairs = [(f"{time:%m/%d/%Y %I:%M %p}", time.astimezone(UTC).isoformat()) for time in local]
     settings = {"timezone": "Europe/Berlin", "date_format": "%m/%d/%Y %I:%M %p"}
@@ -102,7 +173,14 @@ def test_a_rule_difference_carries_its_values_rows_severity_and_message(compare)
     result = compare("id,v,w\nB,1,1\nA,1,1\n", "id,v,w\nA,,2\nB,1,1\n", key="id", rules=rules, compare="all")
     values = {"left_value": "1", "right_value": None, "left_row": 2, "right_row": 1}
     assert result.differences == [
-        {"type": "RULE", "compare_id": "A", "rule": "v", "severity": "ERROR", "message": "Ask finance", **values}
+        {
+            "type": "RULE",
+            "compare_id": "A",
+            "rule": "v",
+            "severity": "ERROR",
+            "message": "Ask finance",
+            **values,
+        }
     ]
     assert [(rule.id, rule.differences) for rule in result.summary.rules] == [("v", 1)]
 
@@ -132,14 +210,16 @@ def test_control_totals_split_the_gap_to_the_cent(compare):
 def test_groups_on_both_sides_are_summed_exactly_and_never_match_when_unreadable(compare):
     result = compare(
         "id;v;t\nA;0,1;y\nA;0,20;x\nA;;x\nB;x;k\nB;1;k\nC;$1;k\nC;€1;k\nD;$1;k\nD;2;k\nE;;k\nF;-0,50;b\nF;0,25;a\n",
-        'id,v,t\nA,0.15,x\nA,0.15,y\nB,x,k\nB,1,k\nC,2,k\nD,€3,k\nE,,k\n',
+        "id,v,t\nA,0.15,x\nA,0.15,y\nB,x,k\nB,1,k\nC,2,k\nD,€3,k\nE,,k\n",
         key="id",
         compare="all",
         left={"decimal": ",", "group": {"sum": ["v"]}},
         right={"group": {"sum": ["v"]}},
     )
     assert result.differences[0]["record"] == {"id": "F", "v": "-0,25", "t": "a, b"}
-    assert [(each["compare_id"], each["left_value"], each["right_value"]) for each in result.differences[1:]] == [
+    assert [
+        (each["compare_id"], each["left_value"], each["right_value"]) for each in result.differences[1:]
+    ] == [
         ("B", "unreadable sum on the left", "unreadable sum on the right"),
         ("C", "mixed currencies on the left", "2"),
         ("D", "$3", "€3"),

@@ -1,6 +1,7 @@
 """Write a whole output as one file, a batch at a time. A sink need not be seekable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import pyarrow.parquet as pq
@@ -9,7 +10,23 @@ from darpan_spark.exports.as_csv import csv_chunks
 from darpan_spark.exports.as_json import json_chunks
 from darpan_spark.output import DIFFERENCES, Output
 
-__all__ = ["WRITERS", "csv_chunks", "json_chunks"]
+MEDIA_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+
+def chunks(output: Output, extension: str) -> Iterator[bytes]:
+    """The file as a stream, for a download. Formats that only write to a sink go by way of the disk."""
+    if extension in ("json", "csv"):
+        yield from (json_chunks if extension == "json" else csv_chunks)(output)
+        return
+    with TemporaryFile() as file:
+        WRITERS[extension](output, file)
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 20), b"")
 
 
 def _write_parquet(output: Output, sink: BinaryIO) -> None:

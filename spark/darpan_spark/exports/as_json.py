@@ -16,7 +16,8 @@ _BETWEEN = ",\n    "
 
 def json_chunks(output: Output) -> Iterator[bytes]:
     """Stream the status, summary, warnings and files, then every difference and dropped record."""
-    head = msgspec.json.format(msgspec.json.encode(output.result), indent=2).removesuffix(b"\n}")
+    named = {**msgspec.to_builtins(output.result), **output.extra}
+    head = msgspec.json.format(msgspec.json.encode(named), indent=2).removesuffix(b"\n}")
     summary = output.result.summary
     base = range(summary.total_differences - summary.rule_differences)
     yield head + b',\n  "differences": '

@@ -54,15 +54,17 @@ def _candidates(
     packed = [
         F.when(
             _needs_a_look(bound, comparison, digits),
-            joined(f"{position}{between_values}", _shown(bound, "left"), between_values, _shown(bound, "right")),
+            joined(
+                f"{position}{between_values}", _shown(bound, "left"), between_values, _shown(bound, "right")
+            ),
         )
         for position, bound in rules.items()
     ]
     item = F.col("item")
     rows = ("compare_id", "left_row", "right_row")
     return (
-        keep(pairs.select(*rows, F.concat_ws(between_rules, *packed).alias("items")), F.col("items") != "")
-        .select(*rows, F.explode(F.split("items", between_rules)).alias("item"))
+        pairs.select(*rows, F.concat_ws(between_rules, *packed).alias("items"))
+        .select(*rows, F.explode(F.split(blank_as_null(F.col("items")), between_rules)).alias("item"))
         .select(
             *rows,
             part(item, between_values, 1).cast("int").alias("rule"),
@@ -100,7 +102,11 @@ def _shown(bound: BoundRule, side: Side) -> Column:
     values = {name: F.col(f"{side}_{column}") for name, column in bound.columns[side].items()}
     if len(values) == 1:
         return next(iter(values.values()))
-    return F.concat_ws(", ", *(joined(f"{name}=", value) for name, value in values.items())) if values else F.lit("")
+    return (
+        F.concat_ws(", ", *(joined(f"{name}=", value) for name, value in values.items()))
+        if values
+        else F.lit("")
+    )
 
 
 @dataclass(frozen=True)
@@ -120,7 +126,9 @@ class _Judge:
             by_kind = by_kind.when(*self._times(reading))
         by_kind = by_kind.when(self._reads("auto"), order(left, right))
         same_reading = self.comparison.left.reads_values_like(self.comparison.right)
-        identical = left.isNull() & right.isNull() | (left.eqNullSafe(right) if same_reading else F.lit(False))
+        identical = left.isNull() & right.isNull() | (
+            left.eqNullSafe(right) if same_reading else F.lit(False)
+        )
         outcome = (
             F.when(self._among(lambda rule: rule.op == "=") & identical, 0)
             .when(left.isNull() != right.isNull(), _UNORDERED)
@@ -129,7 +137,9 @@ class _Judge:
         holds = F.lit(False)
         for op in {rule.op for rule in self.rules.values()}:
             holds |= self._among(lambda rule, op=op: rule.op == op) & F.col("outcome").isin(*_HOLDS[op])  # type: ignore[misc]
-        judged = comparing.added_to(reading.added_to(candidates.select("*", *texts))).withColumn("outcome", outcome)
+        judged = comparing.added_to(reading.added_to(candidates.select("*", *texts))).withColumn(
+            "outcome", outcome
+        )
         return keep(judged, ~F.coalesce(holds, F.lit(False)))
 
     def _numbers(self, reading: Steps, comparing: Steps) -> tuple[Column, Column]:
@@ -148,13 +158,19 @@ class _Judge:
         (strict,) = comparing.chain()(numbers.number_order(one, other))
         outcome = F.when(one.currency != other.currency, _UNORDERED).when(strict == 0, 0)
         if (amount := self._margin("absolute", lambda value: f"{value:f}")) is not None:
-            outcome = outcome.when(amount.isNotNull(), _zero_if(numbers.within_amount(comparing, one, other, amount), strict))
+            outcome = outcome.when(
+                amount.isNotNull(), _zero_if(numbers.within_amount(comparing, one, other, amount), strict)
+            )
         if (share := self._margin("percent", lambda value: int(value * 10**6))) is not None:
-            outcome = outcome.when(share.isNotNull(), _zero_if(numbers.within_share(comparing, one, other, share), strict))
+            outcome = outcome.when(
+                share.isNotNull(), _zero_if(numbers.within_share(comparing, one, other, share), strict)
+            )
         return one.readable & other.readable, outcome.otherwise(strict)
 
     def _times(self, reading: Steps) -> tuple[Column, Column]:
-        days, instants = (F.col("left").rlike(kind) & F.col("right").rlike(kind) for kind in (ISO_DAY, ISO_INSTANT))
+        days, instants = (
+            F.col("left").rlike(kind) & F.col("right").rlike(kind) for kind in (ISO_DAY, ISO_INSTANT)
+        )
         auto = self._reads("auto")
         wanted = self._reads("timestamp", "date") | (auto & (days | instants))
         by_day = self._reads("date") | (auto & days)
@@ -172,7 +188,9 @@ class _Judge:
     def _normalized(self, text: Column) -> Column:
         case: Any = F
         for name in {rule.normalizer for rule in self.rules.values() if rule.normalizer}:
-            case = case.when(self._among(lambda rule, name=name: rule.normalizer == name), NORMALIZERS[name](text))  # type: ignore[misc]
+            case = case.when(
+                self._among(lambda rule, name=name: rule.normalizer == name), NORMALIZERS[name](text)
+            )  # type: ignore[misc]
         return text if case is F else case.otherwise(text)
 
     def _margin(self, unit: str, spelt: Callable[[Any], str | int]) -> Column | None:

@@ -66,9 +66,7 @@ def read_name(read: Node) -> str:
     return "read" + hashlib.sha256(f"{read.side}:{read.value}".encode()).hexdigest()[:16]
 
 
-def measure(
-    engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decimal: str
-) -> dict[str, Digits]:
+def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decimal: str) -> dict[str, Digits]:
     """The size of the longest number in each text, from which arithmetic takes its types."""
     if not texts:
         return {}
@@ -76,7 +74,9 @@ def measure(
     for text in texts.values():
         number = read_number(steps, text, decimal)
         sizes += [F.max(F.length(number.whole)), F.max(F.length(number.fraction))]
-    (row,) = engine.collect(steps.added_to(frame).select(*(size.alias(f"s{i}") for i, size in enumerate(sizes))))
+    (row,) = engine.collect(
+        steps.added_to(frame).select(*(size.alias(f"s{i}") for i, size in enumerate(sizes)))
+    )
     return {name: Digits(row[f"s{2 * i}"] or 0, row[f"s{2 * i + 1}"] or 0) for i, name in enumerate(texts)}
 
 
@@ -96,7 +96,9 @@ def with_reads(
             value = times.read_time(steps, text, source.date_format, source.timezone).instant
         else:  # `translate` reports a number that is too long, under its rule's name
             precision = min(digits[name].precision, MAX_DIGITS)
-            value = read_number(steps, text, source.decimal).cast(precision, min(digits[name].places, precision))
+            value = read_number(steps, text, source.decimal).cast(
+                precision, min(digits[name].places, precision)
+            )
         columns.append(value.alias(name))
     return steps.added_to(frame).select("*", *columns) if columns else frame
 
@@ -128,7 +130,9 @@ class _Translator:
 
     def exact(self, node: Node) -> Exact:
         if node.op == "literal":
-            return Exact.sized(F.lit(None), 1, 0) if node.value is None else Exact.literal(Decimal(node.value))
+            return (
+                Exact.sized(F.lit(None), 1, 0) if node.value is None else Exact.literal(Decimal(node.value))
+            )
         if node.op == "read":
             seconds = Digits(times.WHOLE_DIGITS, times.PLACES)
             size = self.digits[read_name(node)] if node.type == "number" else seconds
@@ -169,4 +173,6 @@ def _like(pattern: str, escape: str) -> str:
 def _balanced(combine: Callable[[Column, Column], Column], values: Sequence[Column]) -> Column:
     """A long chain of AND or OR would overflow the nesting that Spark Connect allows."""
     half = len(values) // 2
-    return combine(_balanced(combine, values[:half]), _balanced(combine, values[half:])) if half else values[0]
+    return (
+        combine(_balanced(combine, values[:half]), _balanced(combine, values[half:])) if half else values[0]
+    )

@@ -17,7 +17,17 @@ ONLY_IN: dict[Side, int] = {"left": 0, "right": 1}
 DUPLICATE, MATCHED = 2, 3
 BASE_TYPES = ("ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY")
 
-_READING = {"format", "records", "delimiter", "encoding", "header", "skip_rows", "sheet", "json_schema", "decimal"}
+_READING = {
+    "format",
+    "records",
+    "delimiter",
+    "encoding",
+    "header",
+    "skip_rows",
+    "sheet",
+    "json_schema",
+    "decimal",
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,9 @@ class NormalizedDatasets:
     @staticmethod
     def depends_on(comparison: Comparison) -> list[Any]:
         return [
-            source.model_dump(mode="json", exclude={"label", *(() if source.where else ("date_format", "timezone"))})
+            source.model_dump(
+                mode="json", exclude={"label", *(() if source.where else ("date_format", "timezone"))}
+            )
             for source in map(comparison.source, SIDES)
         ]
 

@@ -21,7 +21,9 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
     base, output = rules.base, Output(folder)
     staged = base.normalized.staged.sides
     left, right = (replace(base.sides[side], label=comparison.label(side)) for side in SIDES)
-    summary = Summary(left, right, base.matched, rules.differences, base.differences + rules.differences, rules.rules)
+    summary = Summary(
+        left, right, base.matched, rules.differences, base.differences + rules.differences, rules.rules
+    )
     folder.mkdir(parents=True, exist_ok=True)
     _write(output.differences_file, DIFFERENCES, _differences(rules), summary.total_differences)
     dropped = (
@@ -31,11 +33,16 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
     )
     _write(output.dropped_file, DROPPED, dropped, summary.dropped)
     files = {
-        side: SourceFile(each.name, each.fields, tuple(key.field for key in comparison.source(side).key))
+        side: SourceFile(
+            each.name, each.fields, tuple(key.field for key in comparison.source(side).key), each.records
+        )
         for side, each in staged.items()
     }
     warnings = (*_warnings(comparison, rules), *base.hints, *rules.warnings)
-    write_json(output.result_file, Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files))
+    write_json(
+        output.result_file,
+        Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files),
+    )
     return output
 
 
@@ -48,7 +55,9 @@ def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
         yield {
             **{name: batch[name] for name in ("compare_id", "side", "row")},
             "type": pa.array(BASE_TYPES).take(batch["kind"]),
-            "record": pc.if_else(pc.equal(batch["side"].cast(pa.string()), sides[0]), *records) if sides[1:] else records[0],
+            "record": pc.if_else(pc.equal(batch["side"].cast(pa.string()), sides[0]), *records)
+            if sides[1:]
+            else records[0],
         }
     described = {
         column: pa.array([getattr(rule, name) for rule in rules.rules], pa.string())
@@ -74,14 +83,24 @@ def _records(batch: pa.RecordBatch, staged: Staged) -> pa.Array:
 def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Array]], expected: int) -> None:
     written = 0
     repetitive = ["type", "side", "rule", "severity", "message"]
-    with parquet_writer(path, schema, compression="snappy", use_dictionary=repetitive, write_statistics=False) as file:
+    with parquet_writer(
+        path,
+        schema,
+        compression="snappy",
+        use_dictionary=repetitive,
+        write_statistics=["type", "rule", "compare_id"],
+    ) as file:
         for columns in batches:
             rows = len(next(iter(columns.values())))
-            arrays = [columns[f.name].cast(f.type) if f.name in columns else pa.nulls(rows, f.type) for f in schema]
+            arrays = [
+                columns[f.name].cast(f.type) if f.name in columns else pa.nulls(rows, f.type) for f in schema
+            ]
             file.write_batch(pa.record_batch(arrays, schema=schema))
             written += rows
     if written != expected:
-        raise EngineFailed(f"{expected:,} records were counted but {written:,} were written, so no result is given.")
+        raise EngineFailed(
+            f"{expected:,} records were counted but {written:,} were written, so no result is given."
+        )
 
 
 def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:

@@ -34,15 +34,23 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
     totals = control_totals(datasets, base, rules)
     summaries = tuple(
-        RuleSummary(b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position))
+        RuleSummary(
+            b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position)
+        )
         for position, b in rules.items()
     )
-    warnings += spelling_hints(comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences"))
+    warnings += spelling_hints(
+        comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences")
+    )
     return RuleDiffs(folder, base, summaries, tuple(warnings))
 
 
 def _breaches(
-    datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects, rules: Mapping[int, BoundRule], folder: UPath
+    datasets: dict[Side, Dataset],
+    base: BaseDiffs,
+    suspects: Suspects,
+    rules: Mapping[int, BoundRule],
+    folder: UPath,
 ) -> list[DataFrame]:
     """Rules that identical text satisfies look only at suspects; the others look at every pair."""
     everyone = Suspects(None, (), base.matched)
@@ -61,7 +69,11 @@ def _breaches(
 
 
 def _evaluate(
-    datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules: Mapping[int, BoundRule], scratch: UPath
+    datasets: dict[Side, Dataset],
+    base: BaseDiffs,
+    among: Suspects,
+    rules: Mapping[int, BoundRule],
+    scratch: UPath,
 ) -> DataFrame:
     engine, bound = datasets["left"].engine, list(rules.values())
     columns = {side: columns_of(bound, side) for side in SIDES}
@@ -78,7 +90,12 @@ def _evaluate(
                 duplicated = classified_keys(engine, base.folder).where(F.col("kind") == DUPLICATE)
                 unique = unique.join(only(duplicated).select("compare_id"), "compare_id", "left_anti")
             halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
-        return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
+        return broken_rules(
+            halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits
+        )
 
-    size = max(d.size(len(columns[side]), among.keys if among.folder else d.staged.rows) for side, d in datasets.items())
+    size = max(
+        d.size(len(columns[side]), among.keys if among.folder else d.staged.rows)
+        for side, d in datasets.items()
+    )
     return engine.in_slices(breaches, size, scratch, **BROKEN)

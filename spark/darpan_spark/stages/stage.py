@@ -23,7 +23,12 @@ def stage_sources(
         try:
             parsing = {
                 side: pool.submit(
-                    readers.stage, inputs[side].path, inputs[side].name, comparison.source(side), folder / side, stop
+                    readers.stage,
+                    inputs[side].path,
+                    inputs[side].name,
+                    comparison.source(side),
+                    folder / side,
+                    stop,
                 )
                 for side in SIDES
             }

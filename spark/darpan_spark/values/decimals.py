@@ -14,7 +14,9 @@ DIVISION_PLACES = 12
 
 class TooManyDigits(ArithmeticError):
     def __init__(self, digits: int) -> None:
-        super().__init__(f"exact arithmetic on these values needs {digits} digits, and the limit is {MAX_DIGITS}.")
+        super().__init__(
+            f"exact arithmetic on these values needs {digits} digits, and the limit is {MAX_DIGITS}."
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ class Exact:
     def __mul__(self, other: "Exact") -> "Exact":
         one, two = self.digits, other.digits
         # Apache Spark reserves one digit more than a product can have, and gives up places for it.
-        return Exact.sized(self.column * other.column, one.whole + two.whole, one.places + two.places, spare=1)
+        return Exact.sized(
+            self.column * other.column, one.whole + two.whole, one.places + two.places, spare=1
+        )
 
     def __mod__(self, other: "Exact") -> "Exact":
         one, two = aligned([self, other])
@@ -78,10 +82,12 @@ class Exact:
         dividend, divisor = self._times_ten(shift), other._times_ten(shift)
         cut = dividend - dividend % (divisor * Exact.literal(Decimal(1).scaleb(-DIVISION_PLACES - 1)))
         cut = Exact.sized(cut.column, dividend.digits.whole, cut.digits.places, spare=4)  # Sail adds 4 places
-        return Exact.sized(cut.column / _nonzero(divisor.column), dividend.digits.whole + 1, DIVISION_PLACES)
+        quotient = F.round(cut.column / _nonzero(divisor.column), DIVISION_PLACES)
+        return Exact.sized(quotient, dividend.digits.whole + 1, DIVISION_PLACES)
 
     def rounded(self, places: int) -> "Exact":
-        return Exact.sized(self.column, self.digits.whole + 1, min(places, self.digits.places))
+        places = min(places, self.digits.places)
+        return Exact.sized(F.round(self.column, places), self.digits.whole + 1, places)
 
     def _times_ten(self, power: int) -> "Exact":
         if not power:

@@ -1,0 +1,1 @@
+"""The five stages of a batch, and its history. Each calls a service and returns metadata."""

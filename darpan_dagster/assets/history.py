@@ -1,0 +1,17 @@
+"""Differences over time."""
+
+import dagster as dg
+
+from darpan_dagster.assets.reconciliation import Context, Held, Spark, generated_outputs
+from darpan_dagster.assets.stage import Result, batches, stage, without_data
+from darpan_dagster.services.history import update_history
+
+
+@dg.asset(partitions_def=batches, group_name="history", deps=[generated_outputs], kinds={"pyspark"})
+def difference_history(context: Context, attempt: Held, engine: Spark) -> Result:
+    """Each difference as new, still open or resolved. The batches that cover later dates are redone with it."""
+    with stage(context, attempt):
+        if attempt.outcome:
+            return without_data(context, attempt)
+        ledger = update_history(attempt, engine)
+        return dg.MaterializeResult(metadata=ledger.counts if ledger else {"outcome": "no successful output"})

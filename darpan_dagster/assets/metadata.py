@@ -1,0 +1,34 @@
+"""Metadata for Dagster's UI. It holds counts and names, never a record's values."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import dagster as dg
+
+from darpan_spark.result import BUCKETS, RuleSummary, SideSummary
+
+
+def schema(columns: Iterable[tuple[str, str]]) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(name, kind) for name, kind in columns])
+
+
+def accounting(left: SideSummary, right: SideSummary, matched: int) -> str:
+    rows = [("rows", left.rows, right.rows), ("matched", matched, matched)]
+    rows += [(bucket.replace("_", " "), getattr(left, bucket), getattr(right, bucket)) for bucket in BUCKETS]
+    return table(["", left.label, right.label], rows)
+
+
+def by_rule(rules: Sequence[RuleSummary]) -> str:
+    rows = [(rule.id, rule.severity, rule.differences) for rule in rules]
+    return table(["Rule", "Severity", "Broken by"], rows) if rows else "No rules: only presence is compared."
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
+    lines = [[plain(each) for each in headings], ["---"] * len(headings)]
+    lines += [[f"{cell:,}" if isinstance(cell, int) else plain(cell) for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def plain(text: str) -> str:
+    """Tenants write labels and names, and Markdown would turn them into links and images."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,45 @@
+"""What the assets share: their partitions, and how a stage runs and fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import dagster as dg
+
+from darpan_dagster.services.attempt import Attempt
+from darpan_dagster.services.dagster_home import PARTITIONS
+from darpan_spark.errors import DarpanError
+
+batches = dg.DynamicPartitionsDefinition(name=PARTITIONS)
+STAGE: dict[str, Any] = {"partitions_def": batches, "group_name": "reconciliation"}
+Result: TypeAlias = dg.MaterializeResult  # type: ignore[type-arg]  # Dagster refuses the subscript beside checks
+
+
+@contextmanager
+def stage(context: dg.AssetExecutionContext, attempt: Attempt) -> Iterator[None]:
+    try:
+        with attempt.stage(context.asset_key.path[-1]):
+            yield
+    except DarpanError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None
+
+
+def without_data(context: dg.AssetExecutionContext, attempt: Attempt) -> Result:
+    """A backfill would call a skipped asset failed, so NO_DATA and SKIP_DUP are materialized."""
+    status, reason = attempt.outcome or ("", "")
+    checks = [
+        dg.AssetCheckResult(check_name=key.name, passed=True) for key in context.selected_asset_check_keys
+    ]
+    return dg.MaterializeResult(metadata={"outcome": str(status), "reason": reason}, check_results=checks)
+
+
+def advice(context: dg.AssetExecutionContext, **faults: int) -> list[dg.AssetCheckResult]:
+    """Checks that warn of a count above zero, and never fail the run."""
+    selected = {key.name for key in context.selected_asset_check_keys}
+    return [
+        dg.AssetCheckResult(
+            check_name=name, passed=not count, severity=dg.AssetCheckSeverity.WARN, metadata={"count": count}
+        )
+        for name, count in faults.items()
+        if name in selected
+    ]

@@ -1,0 +1,95 @@
+"""What an SFTP server and a folder have in common: files under a root that no path can leave."""
+
+import posixpath
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from itertools import count
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from darpan_dagster.clients.errors import ConnectionRefused
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    size: int
+    modified: float
+    is_folder: bool
+
+
+class Files(ABC):
+    """Public methods take paths relative to the root. The private ones take real paths."""
+
+    root: str
+
+    def entries(self, folder: str) -> list[Entry]:
+        """Nothing, if the folder is not there yet."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return list(self._entries(self._inside(folder)))
+        return []
+
+    def stat(self, path: str) -> Entry:
+        return self._stat(self._inside(path))
+
+    def download(self, path: str, write: Callable[[bytes], object]) -> None:
+        self._download(self._inside(path), write)
+
+    def upload(self, folder: str, name: str, write: Callable[[Any], None]) -> str:
+        """Write a new file under a hidden name, so that nobody picks up half of it."""
+        partial = posixpath.join(self._made(folder), f".{name}.part")
+        with suppress(FileNotFoundError):
+            self._remove(partial)
+        with TemporaryFile() as whole, self._create(partial) as file:  # some formats need to seek
+            write(whole)
+            whole.seek(0)
+            shutil.copyfileobj(whole, file)
+        return self._move_beside_others(partial, folder, name)
+
+    def move(self, path: str, folder: str) -> str:
+        """Move a file into a folder, never over another, and return its new path."""
+        parent, name = posixpath.split(path)
+        return self._move_beside_others(posixpath.join(self._inside(parent), name), folder, name)
+
+    def _move_beside_others(self, source: str, folder: str, name: str) -> str:
+        real, taken = self._made(folder), {entry.name for entry in self.entries(folder)}
+        stem, dot, extension = name.partition(".")
+        names = (f"{stem}-{number}{dot}{extension}" if number > 1 else name for number in count(1))
+        free = next(each for each in names if each not in taken)
+        self._rename(source, posixpath.join(real, free))
+        return posixpath.join(folder, free)
+
+    def _made(self, folder: str) -> str:
+        real = self.root
+        for name in filter(None, folder.split("/")):
+            with suppress(OSError):  # it is usually there already
+                self._mkdir(posixpath.join(real, name))
+            real = self._inside(posixpath.join(real, name))
+        return real
+
+    def _inside(self, path: str) -> str:
+        real = self._real(posixpath.join(self.root, path))
+        if posixpath.commonpath([self.root, real]) != self.root:
+            raise ConnectionRefused(f'"{path}" leads out of the connection\'s root.')
+        return real
+
+    @abstractmethod
+    def _real(self, path: str) -> str: ...
+    @abstractmethod
+    def _entries(self, folder: str) -> Iterator[Entry]: ...
+    @abstractmethod
+    def _stat(self, path: str) -> Entry: ...
+    @abstractmethod
+    def _download(self, path: str, write: Callable[[bytes], object]) -> None: ...
+    @abstractmethod
+    def _create(self, path: str) -> AbstractContextManager[IO[bytes]]: ...
+    @abstractmethod
+    def _mkdir(self, path: str) -> None: ...
+    @abstractmethod
+    def _remove(self, path: str) -> None: ...
+    @abstractmethod
+    def _rename(self, source: str, target: str) -> None:
+        """Fails if the target exists."""

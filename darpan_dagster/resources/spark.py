@@ -1,0 +1,29 @@
+"""The engine, whose Spark session starts only if a stage needs it."""
+
+import os
+
+import dagster as dg
+from dagster_pyspark import LazyPySparkResource
+from pyspark.sql import SparkSession
+
+from darpan_dagster.services.app import App
+from darpan_dagster.services.cleanup import remove_dead_scratch
+from darpan_spark.engine import Engine
+from darpan_spark.session import spark_config
+
+
+@dg.resource(description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")
+def engine() -> Engine:
+    settings = App.open().settings
+
+    def session() -> SparkSession:
+        remove_dead_scratch(settings.home / "scratch")
+        scratch = settings.home / "scratch" / str(os.getpid())
+        scratch.mkdir(parents=True, exist_ok=True)
+        # Made here, since Dagster stores the fields of resources in definitions, and these may be secret.
+        spark: SparkSession = LazyPySparkResource(
+            spark_config=spark_config(settings.engine, scratch)
+        ).spark_session
+        return spark
+
+    return Engine(settings.engine, session)

@@ -1,0 +1,1 @@
+"""Schedules. Each is on from the start."""

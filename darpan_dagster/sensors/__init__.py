@@ -1,0 +1,1 @@
+"""Sensors. Each is on from the start, keeps its state in the store, and calls one service."""

@@ -1,0 +1,232 @@
+"""One Dagster run's hold on a batch: its claim, its heartbeat, and how it ends."""
+
+import errno
+import os
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from threading import Event, Thread
+
+import psutil
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from darpan_dagster.clients.errors import ConnectionRefused
+from darpan_dagster.services import batches, results, saved_runs
+from darpan_dagster.services.app import App, Caller, NotFound, Refused, Role
+from darpan_dagster.store.automations import Execution
+from darpan_dagster.store.base import new_id, now
+from darpan_dagster.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
+from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, RuleFailed
+from darpan_spark.model import Comparison
+
+HEARTBEAT_SECONDS = 2
+SILENCE = timedelta(minutes=5)  # a claim without a heartbeat for this long is free
+
+
+class Superseded(Refused):
+    """The run result has ended, or another run has taken the batch."""
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """What a Dagster run says about itself."""
+
+    run_id: str
+    partition: str
+    result_id: str | None  # if the run was launched for a pending run result
+    publishes: bool  # it includes generated_outputs
+
+
+class Attempt:
+    def __init__(self, app: App, run: RunInfo) -> None:
+        self.app, self.run = app, run
+        self.outcome: tuple[Status, str] | None = None  # NO_DATA or SKIP_DUP, found before any parsing
+        self._done = Event()
+        self._holder = f"{run.run_id} {socket.gethostname()} {os.getpid()}"
+        with app.db.write() as session:
+            self.batch = batch_of(session, run.partition)
+            result = result_of(app, session, run, self.batch)
+        self.caller = Caller(
+            app, self.batch.tenant, Role.OPERATOR, result.requested_by if result else "operator"
+        )
+        self.result_id = result.id if result else None
+        self._attended = not result or result.launcher == Launcher.CALLER
+        self._claimed = False
+
+    @cached_property
+    def resolved(self) -> saved_runs.Resolved:
+        """Read once, so that an edit during the run cannot give its stages different definitions."""
+        with self.app.db.read() as session:
+            return saved_runs.resolve(self.caller, session, self.batch.saved_run_id, self.batch.members)
+
+    @property
+    def comparison(self) -> Comparison:
+        return self.resolved.comparison
+
+    def new_location(self, area: str) -> str:
+        """A fresh name in storage. It starts with the batch, by which the reaper knows if it is in use."""
+        return f"{self.batch.tenant}/{area}/{self.batch.id}-{new_id()}"
+
+    @contextmanager
+    def stage(self, asset: str) -> Iterator[None]:
+        """Run an asset's work. If that fails or is interrupted, the run result ends with the reason."""
+        try:
+            self._claim()
+            with self.app.db.write() as session:
+                session.execute(update(RunResult).where(RunResult.id == self.result_id).values(stage=asset))
+            yield
+        except Exception as error:
+            inputs = isinstance(
+                error, BadInput | InvalidDefinition | RuleFailed | NotFound | Refused | ConnectionRefused
+            )
+            self._end(Status.FAILED, self._explained(error, asset), retryable=not inputs)
+            raise
+        except BaseException:
+            if self._attended or self._cancelled_in_dagster():
+                self._end(Status.CANCELLED, "The run was cancelled.")
+            else:
+                self._end(Status.FAILED, "The run was interrupted, as by a shutdown.", retryable=True)
+            self._cancel_in_dagster()
+            raise
+
+    @contextmanager
+    def committing(self) -> Iterator[tuple[Session, RunResult | None]]:
+        """A write to `batch` and the run result, refused unless both are still this run's."""
+        with self.app.db.write() as session:
+            batch = session.get_one(Batch, self.batch.id)
+            result = session.get(RunResult, self.result_id) if self.result_id else None
+            if batch.claimed_by != self._holder or (result and result.status != Status.RUNNING):
+                raise Superseded("the run result has already ended, so this run's work is discarded.")
+            self.batch = batch
+            yield session, result
+
+    def close(self) -> None:
+        self._done.set()
+        with self.app.db.write() as session:
+            mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
+            session.execute(mine.values(claimed_by=None))
+        if self.result_id:
+            results.finish(self.app, self.result_id)
+
+    def _claim(self) -> None:
+        """Wait until no other run holds the batch."""
+        while not self._claimed:
+            with self.app.db.write() as session:
+                self.batch = session.get_one(Batch, self.batch.id)
+                result = session.get(RunResult, self.result_id) if self.result_id else None
+                if result and result.status == Status.CANCELLED:
+                    raise KeyboardInterrupt
+                if result and result.status not in ACTIVE:
+                    raise Superseded(f"the run result has already ended, as {result.status}.")
+                self._claimed = not is_held(self.batch)
+                if self._claimed:
+                    self.batch.claimed_by, self.batch.claimed_at = self._holder, now()
+                if result:
+                    result.status, result.updated_at = (
+                        Status.RUNNING if self._claimed else result.status,
+                        now(),
+                    )
+            if self._claimed:
+                Thread(target=self._beat, daemon=True).start()
+            else:
+                time.sleep(0.5)
+
+    def _beat(self) -> None:
+        while not self._done.wait(HEARTBEAT_SECONDS):
+            with suppress(Exception):  # the database may come back
+                if (self._ended_elsewhere() or self._cancelled_in_dagster()) and not self._done.is_set():
+                    os.kill(os.getpid(), signal.SIGINT)  # which is how Dagster itself stops a run
+                    return
+
+    def _ended_elsewhere(self) -> bool:
+        """Record a heartbeat, unless the result was cancelled or reaped."""
+        with self.app.db.write() as session:
+            result = session.get(RunResult, self.result_id) if self.result_id else None
+            if result and result.status in (Status.CANCELLED, Status.FAILED):
+                return True
+            if result:
+                result.updated_at = now()
+            mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
+            session.execute(mine.values(claimed_at=now()))
+            return False
+
+    def _cancelled_in_dagster(self) -> bool:
+        run = self.app.dagster.get_run_by_id(self.run.run_id)
+        return bool(run and run.status.value in ("CANCELING", "CANCELED"))
+
+    def _cancel_in_dagster(self) -> None:
+        """Dagster calls an interrupted run failed, unless it was told first."""
+        cancelled = (
+            not self.result_id or results.get_result(self.caller, self.result_id).status == Status.CANCELLED
+        )
+        if (
+            cancelled
+            and not self._cancelled_in_dagster()
+            and (run := self.app.dagster.get_run_by_id(self.run.run_id))
+        ):
+            self.app.dagster.report_run_canceling(run)
+
+    def _end(self, status: Status, message: str, *, retryable: bool = False) -> None:
+        self._done.set()
+        if self.result_id:
+            results.finish(self.app, self.result_id, status, message, retryable=retryable)
+
+    def _explained(self, error: Exception, asset: str) -> str:
+        if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
+            return f"The disk is full: {asset} could not write its files. Free some space, then rerun."
+        message = (
+            str(error)
+            if isinstance(error, DarpanError)
+            else f"{asset} failed: {type(error).__name__}: {error}"
+        )
+        if asset == "rule_diffs" and self.result_id:
+            message += f"\nThe base diffs are kept: darpan outputs base {self.result_id}"
+        return message
+
+
+def batch_of(session: Session, partition: str) -> Batch:
+    """Dagster does not validate partition keys, so one is only ever looked up."""
+    if batch := session.scalars(select(Batch).where(Batch.key == partition)).first():
+        return batch
+    raise NotFound(f'"{partition}" is not a batch. The job start_batch makes one.')
+
+
+def result_of(app: App, session: Session, run: RunInfo, batch: Batch) -> RunResult | None:
+    """The run's result. A run that an operator started in Dagster gets a new one, if it publishes."""
+    result = session.scalars(select(RunResult).where(RunResult.dagster_run_id == run.run_id)).first()
+    if not result and run.result_id:  # a re-execution inherits the tag, but the result is then taken
+        unstarted = RunResult.batch_id == batch.id, RunResult.dagster_run_id.is_(None)
+        result = session.scalars(select(RunResult).where(RunResult.id == run.result_id, *unstarted)).first()
+    if not result and run.publishes:
+        result = batches.new_result(
+            Caller(app, batch.tenant, Role.OPERATOR, "operator"),
+            session,
+            batch,
+            Trigger.RERUN,
+            Launcher.CALLER,
+        )
+    if result:
+        result.dagster_run_id = run.run_id
+        fired = select(Execution.automation_id).join(RunResult).where(RunResult.batch_id == batch.id)
+        result.automation_id = session.scalar(fired.limit(1))
+    return result
+
+
+def is_held(batch: Batch) -> bool:
+    if not (batch.claimed_by and batch.claimed_at) or batch.claimed_at < now() - SILENCE:
+        return False
+    _, host, process = batch.claimed_by.split(" ")
+    return host != socket.gethostname() or is_alive(int(process))
+
+
+def is_alive(process: int) -> bool:
+    try:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,1 @@
+"""Automations: what users write, when they fire, and what follows a run."""

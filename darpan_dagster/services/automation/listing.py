@@ -1,0 +1,74 @@
+"""List the watched files in the background, so that one dead or slow host delays no other."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from datetime import datetime
+from threading import Thread
+
+from darpan_dagster.clients.errors import ConnectionLost
+from darpan_dagster.services.app import App
+from darpan_dagster.services.automation.firing import automation_caller
+from darpan_dagster.services.automation.patterns import Dropped, Pattern
+from darpan_dagster.services.connections import open_files
+from darpan_dagster.store.base import now
+from darpan_spark.errors import DarpanError
+
+Host = tuple[str, str]  # tenant and connection
+
+
+@dataclass(frozen=True)
+class Listing:
+    at: datetime
+    files: list[Dropped] = field(default_factory=list)
+    problem: str | None = None
+    lasting: bool = False  # the problem will not pass by itself
+
+
+class Lister:
+    """One session for each connection. A listing that is not done in time is picked up by a later call."""
+
+    def __init__(self) -> None:
+        self._running: dict[Host, Future[dict[str, Listing]]] = {}
+        self._latest: dict[Host, dict[str, Listing]] = {}
+
+    def listings(
+        self, app: App, wanted: Mapping[Host, set[str]], seconds: float
+    ) -> dict[Host, dict[str, Listing]]:
+        """The latest listing of each pattern, by host."""
+        started = []
+        for host, patterns in wanted.items():
+            if host not in self._running:
+                started.append(self._running.setdefault(host, Future()))
+                Thread(target=_list, args=(app, host, patterns, started[-1]), daemon=True).start()
+        wait(started, seconds)
+        for host in [host for host, future in self._running.items() if future.done()]:
+            self._latest[host] = self._running.pop(host).result()
+        self._latest = {host: listings for host, listings in self._latest.items() if host in wanted}
+        return self._latest
+
+
+def _list(app: App, host: Host, patterns: set[str], future: Future[dict[str, Listing]]) -> None:
+    listings: dict[str, Listing] = {}
+    started = now()
+    try:
+        with open_files(automation_caller(app, host[0]), host[1]) as files:
+            for pattern in patterns:
+                try:
+                    listings[pattern] = Listing(now(), Pattern(pattern).find(files))
+                except (DarpanError, PermissionError) as error:  # this folder's fault, not the host's
+                    reason = error.strerror if isinstance(error, OSError) else error
+                    listings[pattern] = Listing(
+                        now(), [], f'connection "{host[1]}", {pattern}: {reason}', True
+                    )
+    except Exception as error:
+        problem = (
+            str(error)
+            if isinstance(error, DarpanError)
+            else f'connection "{host[1]}": {type(error).__name__}'
+        )
+        listings = (
+            dict.fromkeys(patterns, Listing(started, [], problem, not isinstance(error, ConnectionLost)))
+            | listings
+        )
+    future.set_result(listings)

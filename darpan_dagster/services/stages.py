@@ -1,0 +1,147 @@
+"""The work of the five assets: call the engine, then record or publish what it left."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from upath import UPath
+
+from darpan_dagster.services import results
+from darpan_dagster.services.attempt import Attempt
+from darpan_dagster.services.fetch import NothingArrived, fetch_originals
+from darpan_dagster.services.origins import as_json, originals_of
+from darpan_dagster.services.stage_records import Found, digest, folders_in_use, load_stage, recorded
+from darpan_dagster.store.runs import GeneratedOutput, RunResult, Status, Trigger
+from darpan_spark.engine import Engine
+from darpan_spark.files import remove
+from darpan_spark.history.matched import write_matched_keys
+from darpan_spark.output import Output
+from darpan_spark.stages.base_diff import find_base_diffs
+from darpan_spark.stages.found import BaseDiffs, Input, NormalizedDatasets, RuleDiffs, StagedSources
+from darpan_spark.stages.normalize import normalize
+from darpan_spark.stages.publish import publish
+from darpan_spark.stages.rule_diff import find_rule_diffs
+from darpan_spark.stages.stage import stage_sources
+
+_AUTOMATIC = (Trigger.DROP, Trigger.SCHEDULE, Trigger.RUN_NOW)
+
+
+def staged_sources(attempt: Attempt) -> StagedSources | None:
+    """None, with `attempt.outcome` set, if an input never came or this content was already reconciled."""
+    comparison = attempt.comparison
+    try:
+        originals = fetch_originals(attempt)
+    except NothingArrived as absence:
+        attempt.outcome = Status.NO_DATA, str(absence)
+        return None
+    if earlier := _duplicate_of(attempt):
+        attempt.outcome = Status.SKIP_DUP, f"Run result {earlier} already reconciled the same content."
+        return None
+    inputs = {side: Input(attempt.app.storage / each.location, each.name) for side, each in originals.items()}
+    return _materialize(attempt, "staged_sources", lambda folder: stage_sources(comparison, inputs, folder))
+
+
+def normalized_datasets(attempt: Attempt, engine: Engine) -> NormalizedDatasets:
+    staged = _upstream(attempt, "staged_sources", StagedSources)
+    return _materialize(
+        attempt, "normalized_datasets", lambda to: normalize(engine, attempt.comparison, staged, to)
+    )
+
+
+def base_diffs(attempt: Attempt, engine: Engine) -> BaseDiffs:
+    normalized = _upstream(attempt, "normalized_datasets", NormalizedDatasets)
+    return _materialize(
+        attempt, "base_diffs", lambda to: find_base_diffs(engine, attempt.comparison, normalized, to)
+    )
+
+
+def rule_diffs(attempt: Attempt, engine: Engine) -> RuleDiffs:
+    base = _upstream(attempt, "base_diffs", BaseDiffs)
+    return _materialize(
+        attempt, "rule_diffs", lambda to: find_rule_diffs(engine, attempt.comparison, base, to)
+    )
+
+
+def generated_outputs(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput, Output] | None:
+    """Publish the output and end the run result, in one transaction."""
+    if attempt.outcome:
+        with attempt.committing() as (_, result):
+            if result:
+                results.end(result, *attempt.outcome)
+        return None
+    rules = _upstream(attempt, "rule_diffs", RuleDiffs)
+    location, scratch = attempt.new_location("outputs"), attempt.app.storage / attempt.new_location("stages")
+    output = Output(attempt.app.storage / location)
+    try:
+        draft = publish(attempt.comparison, rules, scratch)
+        if attempt.resolved.saved_run.batches == "incremental":
+            write_matched_keys(engine, attempt.comparison, rules.base, draft)
+        output.folder.parent.mkdir(exist_ok=True)
+        scratch.fs.mv(scratch.path, output.folder.path, recursive=True)
+        summary, status = as_json(output.result.summary), Status(output.result.status)
+        with attempt.committing() as (session, result):
+            assert result, "a run that publishes has a run result"
+            empty = "Neither side has a record to compare." if status == Status.NO_DATA else None
+            results.end(result, status, empty)
+            result.summary, result.content = summary, _content(attempt)
+            session.add(descriptor := _descriptor(attempt, result, location))
+    except Exception:
+        remove(scratch)  # a folder that was already moved may have been committed, so it is the reaper's
+        raise
+    return descriptor, output
+
+
+def _materialize(attempt: Attempt, asset: str, work: Callable[[UPath], Found]) -> Found:
+    """Work in a new folder, which replaces the stage's last one only when it is complete."""
+    folder = attempt.app.storage / attempt.new_location("stages")
+    try:
+        found = work(folder)
+    except BaseException:
+        remove(folder)
+        raise
+    with attempt.committing():
+        before = folders_in_use(attempt.batch)
+        attempt.batch.stages = recorded(attempt.app, attempt.batch, asset, found, attempt.comparison)
+    for replaced in before - folders_in_use(attempt.batch):
+        remove(attempt.app.storage / replaced)
+    return found
+
+
+def _upstream(attempt: Attempt, asset: str, kind: type[Found]) -> Found:
+    return load_stage(attempt.app, attempt.batch, asset, kind, attempt.comparison)
+
+
+def _content(attempt: Attempt) -> str:
+    hashes = {side: original.sha256 for side, original in originals_of(attempt.batch).items()}
+    return digest([attempt.comparison.written(), attempt.batch.window, hashes])
+
+
+def _duplicate_of(attempt: Attempt) -> str | None:
+    with attempt.caller.read() as session:
+        result = session.get(RunResult, attempt.result_id) if attempt.result_id else None
+        if not result or result.trigger not in _AUTOMATIC:
+            return None
+        same = RunResult.automation_id == result.automation_id, RunResult.content == _content(attempt)
+        earlier = attempt.caller.find(session, RunResult, *same, RunResult.status == Status.SUCCESS)
+        return earlier.id if earlier else None
+
+
+def _descriptor(attempt: Attempt, result: RunResult, location: str) -> GeneratedOutput:
+    resolved = attempt.resolved
+    return GeneratedOutput(
+        tenant=result.tenant,
+        run_result_id=result.id,
+        batch_id=result.batch_id,
+        saved_run_id=result.saved_run_id,
+        saved_run_name=resolved.saved_run.title,
+        definition_id=resolved.definition_id,
+        rule_set_id=resolved.rule_set_id,
+        comparison=resolved.comparison.written(),
+        status=result.status,
+        summary=result.summary,
+        files={
+            side: {name: asdict(original)[name] for name in ("name", "size", "sha256")}
+            for side, original in originals_of(attempt.batch).items()
+        },
+        location=location,
+        created_by=result.requested_by,
+    )

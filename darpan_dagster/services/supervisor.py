@@ -1,0 +1,101 @@
+"""Keep Dagster's code server, daemon and webserver running."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event, Thread
+
+import psutil
+import yaml
+from filelock import Timeout
+
+from darpan_dagster.services.app import App, Refused
+
+log = logging.getLogger("darpan")
+LOOPBACK = "127.0.0.1"  # the UI has no login and shows every tenant
+
+
+@contextmanager
+def dagster_running(app: App, port: int) -> Iterator[None]:
+    home = Path(app.dagster.root_directory)
+    try:
+        only_one = app.lock("up").acquire(timeout=0)
+    except Timeout:
+        raise Refused("`darpan up` is already running on this DARPAN_HOME.") from None
+    with only_one, TemporaryDirectory(prefix="darpan-") as sockets:
+        _stop(
+            [each for each in psutil.process_iter(["cmdline"]) if _is_ours(each.info["cmdline"] or [], home)]
+        )
+        try:
+            socket.create_server((LOOPBACK, port)).close()
+        except OSError as error:
+            raise Refused(
+                f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port."
+            ) from None
+        commands = _commands(home, f"{sockets}/code", port)
+        children, stopping = {name: _start(command) for name, command in commands.items()}, Event()
+
+        def restart_the_dead() -> None:
+            while not stopping.wait(3):
+                for name, child in children.items():
+                    if child.poll() is not None:
+                        log.warning(
+                            "Dagster's %s ended with code %s, and is being restarted.", name, child.returncode
+                        )
+                        children[name] = _start(commands[name])
+
+        (watcher := Thread(target=restart_the_dead, daemon=True)).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            watcher.join()
+            _stop(list(children.values()))
+
+
+def _commands(home: Path, code_socket: str, port: int) -> dict[str, list[str]]:
+    workspace = home / "workspace.yaml"
+    workspace.write_text(
+        yaml.safe_dump({"load_from": [{"grpc_server": {"socket": code_socket, "location_name": "darpan"}}]})
+    )
+    code = [
+        "--socket",
+        code_socket,
+        "-m",
+        "darpan_dagster.definitions",
+        "-d",
+        str(home),
+        "--location-name",
+        "darpan",
+    ]
+    return {
+        "code server": ["dagster", "api", "grpc", *code, "--max-workers", "16"],
+        "daemon": ["dagster._daemon", "run", "-w", str(workspace)],
+        "webserver": ["dagster_webserver", "-w", str(workspace), "-h", LOOPBACK, "-p", str(port)],
+    }
+
+
+def _start(command: list[str]) -> psutil.Popen:
+    arguments = [sys.executable, "-P", "-m", *command, "--log-level", "warning"]
+    return psutil.Popen(arguments, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+
+
+def _is_ours(command: list[str], home: Path) -> bool:
+    """What an earlier `darpan up` left behind when it was killed."""
+    return command[1:3] == ["-P", "-m"] and bool({str(home), str(home / "workspace.yaml")} & set(command))
+
+
+def _stop(processes: list[psutil.Popen] | list[psutil.Process]) -> None:
+    """Each leads a process group, which holds the runs that it started."""
+    for stop, patience in ((signal.SIGINT, 10), (signal.SIGKILL, 2)):
+        for process in processes:
+            with suppress(OSError):
+                os.killpg(process.pid, stop)
+        psutil.wait_procs(processes, timeout=patience)

@@ -1,0 +1,61 @@
+"""Page through, search and look up the differences in Parquet files, a row group at a time."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from upath import UPath
+
+from darpan_spark.files import row_groups
+from darpan_spark.output import as_dicts, read_span
+
+_SEARCHED = ["compare_id", "record", "left_value", "right_value"]
+
+
+def page(
+    paths: Sequence[UPath], span: range, query: str, offset: int, size: int | None
+) -> tuple[list[dict[str, Any]], int]:
+    """Some of the differences in `span` whose key or values hold `query`, and how many do in all."""
+    window = slice(offset, None if size is None else offset + size)
+    if not query:
+        return [row for batch in read_span(paths, span[window]) for row in as_dicts(batch)], len(span)
+    hits = _search(tuple(paths), span, query)
+    wanted, rows = hits[window], []
+    for file, group, positions in row_groups(paths):
+        if len(here := wanted[(wanted >= positions.start) & (wanted < positions.stop)]):
+            rows += as_dicts(file.read_row_group(group).take(here - positions.start))
+    return rows, len(hits)
+
+
+def with_keys(
+    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None
+) -> list[dict[str, Any]]:
+    """Every difference under some compare IDs. Row groups whose range of keys excludes them are not read."""
+    rows: list[dict[str, Any]] = []
+    wanted = pa.array(compare_ids, pa.string())
+    for file, group, _ in row_groups(paths) if compare_ids else ():
+        known = file.metadata.row_group(group).column(file.schema.names.index("compare_id")).statistics
+        if known and known.has_min_max and not any(known.min <= each <= known.max for each in compare_ids):
+            continue
+        found = pc.is_in(file.read_row_group(group, ["compare_id"])[0], wanted)
+        if pc.any(found).as_py():
+            rows += as_dicts(file.read_row_group(group, columns).filter(found))
+    return rows
+
+
+@lru_cache(maxsize=8)  # the files never change, and the next page repeats the search
+def _search(paths: tuple[UPath, ...], span: range, query: str) -> NDArray[np.int64]:
+    hits = [np.empty(0, np.int64)]
+    for file, group, positions in row_groups(paths):
+        if positions.start < span.stop and span.start < positions.stop:
+            columns = file.read_row_group(group, _SEARCHED).columns
+            found = (
+                pc.match_substring(column, query, ignore_case=True).fill_null(False) for column in columns
+            )
+            hits.append(np.flatnonzero(reduce(pc.or_, found).to_numpy()) + positions.start)
+    everywhere = np.concatenate(hits)
+    return everywhere[(everywhere >= span.start) & (everywhere < span.stop)]

@@ -1,0 +1,1 @@
+"""Follow each difference from batch to batch: new, still open or resolved."""

@@ -1,0 +1,2 @@
+load_from:
+  - python_module: {module_name: darpan_dagster.definitions, location_name: darpan}
