@@ -39,8 +39,6 @@ def execute_and_alert(app: App, result_id: str, job: str = "reconcile") -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if (
-        line := sys.stdin.readline().strip()
-    ):  # the server starts this ahead of need, since importing takes seconds
+    if line := sys.stdin.readline().strip():  # the server starts this ahead of need, since importing takes seconds
         execute(App.open(), line)
     os._exit(0)

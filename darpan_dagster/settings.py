@@ -17,9 +17,7 @@ from darpan_spark.session import EMBEDDED, EngineSettings
 DEFAULT_PORT = 8000
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
-Url = Annotated[
-    str, Field(pattern=r"^https?://[^\s<>|]+$"), BeforeValidator(lambda url: str(url).strip().rstrip("/"))
-]
+Url = Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$"), BeforeValidator(lambda url: str(url).strip().rstrip("/"))]
 
 
 class Settings(Document):

@@ -26,9 +26,7 @@ FOUND = {
 }
 
 
-@pytest.mark.parametrize(
-    "example", sorted(path.parent.name for path in ROOT.glob("examples/*/saved-run.yaml"))
-)
+@pytest.mark.parametrize("example", sorted(path.parent.name for path in ROOT.glob("examples/*/saved-run.yaml")))
 def test_the_command_in_the_readme_finds_the_planted_differences(example):
     command = [Path(sys.executable).with_name("darpan"), *COMMANDS[example], "--format", "json"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")

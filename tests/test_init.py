@@ -87,23 +87,15 @@ def test_files_with_little_in_common_still_get_a_valid_saved_run(tmp_path, right
     assert suggested(*files(tmp_path, "id,v\n1,2\n", right)).comparison().left.key[0].field == "id"
 
 
-NAMES = st.sampled_from(
-    ["null", "no", "007", "$.a", "a: b", "#c", "a\nb", "[x]", "{", "~", "\x85x\u2028y\x7f"]
-)
+NAMES = st.sampled_from(["null", "no", "007", "$.a", "a: b", "#c", "a\nb", "[x]", "{", "~", "\x85x\u2028y\x7f"])
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(
-    st.lists(NAMES | st.text(min_size=1, max_size=4).map("n{}".format), min_size=2, max_size=4), st.booleans()
-)
+@given(st.lists(NAMES | st.text(min_size=1, max_size=4).map("n{}".format), min_size=2, max_size=4), st.booleans())
 def test_every_suggested_field_is_found_whatever_its_name(names, as_json):
     names = [f"{name}{'_' * i}" for i, name in enumerate(names)]
     rows = [[f"{row}-{column}" for column in range(len(names))] for row in "abc"]
-    text = (
-        json.dumps([dict(zip(names, row, strict=True)) for row in rows])
-        if as_json
-        else as_csv([names, *rows])
-    )
+    text = json.dumps([dict(zip(names, row, strict=True)) for row in rows]) if as_json else as_csv([names, *rows])
     with tempfile.TemporaryDirectory() as folder:
         path = UPath(folder, "a.json" if as_json else "a.csv")
         path.write_bytes(text.encode())

@@ -18,9 +18,7 @@ _RESULT = {
 @cache
 def openrpc() -> dict[str, Any]:
     models = {each.params for each in METHODS.values()}
-    _, top = models_json_schema(
-        [(each, "validation") for each in models], ref_template="#/components/schemas/{model}"
-    )
+    _, top = models_json_schema([(each, "validation") for each in models], ref_template="#/components/schemas/{model}")
     schemas = top["$defs"]
     params = {model: schemas.pop(model.__name__) for model in models}
     methods = [
@@ -32,9 +30,7 @@ def openrpc() -> dict[str, Any]:
             "result": {"name": "result", "schema": _RESULT},
             "x-role": each.role.name.lower(),
         }
-        for each in sorted(
-            METHODS.values(), key=lambda each: (each.call.__module__, each.call.__code__.co_firstlineno)
-        )
+        for each in sorted(METHODS.values(), key=lambda each: (each.call.__module__, each.call.__code__.co_firstlineno))
     ]
     info = {"title": "Darpan", "version": version("darpan")}
     return {"openrpc": "1.3.2", "info": info, "methods": methods, "components": {"schemas": schemas}}
@@ -66,9 +62,7 @@ def reference() -> str:
                 if schema.get("default") is None
                 else str(schema["default"]).lower()
             )
-            lines.append(
-                f"| `{param['name']}` | {_type(schema)} | {default} | {schema.get('description', '')} |"
-            )
+            lines.append(f"| `{param['name']}` | {_type(schema)} | {default} | {schema.get('description', '')} |")
     return "\n".join(lines) + "\n"
 
 
@@ -76,8 +70,7 @@ def _descriptors(schema: dict[str, Any]) -> list[dict[str, Any]]:
     """OpenRPC wants the required ones first."""
     required = schema.get("required", ())
     named = [
-        {"name": name, "required": name in required, "schema": each}
-        for name, each in schema["properties"].items()
+        {"name": name, "required": name in required, "schema": each} for name, each in schema["properties"].items()
     ]
     return sorted(named, key=lambda each: not each["required"])
 

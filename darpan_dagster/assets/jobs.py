@@ -44,9 +44,7 @@ def new_batch(context: dg.OpExecutionContext, config: NewBatch) -> None:
     try:
         caller, paths = App.open().operator(config.tenant), [Path(config.left), Path(config.right)]
         covers = date.fromisoformat(config.covers) if config.covers else None
-        result = batches.start_from_paths(
-            caller, config.saved_run, paths, Launcher.DAEMON, config.members, covers
-        )
+        result = batches.start_from_paths(caller, config.saved_run, paths, Launcher.DAEMON, config.members, covers)
     except (DarpanError, ValueError) as error:
         raise dg.Failure(str(error)) from None
     context.log.info(f"Run result {result.id} is pending. The job reconcile starts on it within seconds.")

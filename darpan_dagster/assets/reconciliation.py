@@ -3,7 +3,7 @@
 import dagster as dg
 
 from darpan_dagster.assets.metadata import accounting, by_rule, plain, schema, table
-from darpan_dagster.assets.stage import STAGE, Result, advice, stage, without_data
+from darpan_dagster.assets.stage import GROUP, Result, advice, batches, stage, without_data
 from darpan_dagster.services import stages
 from darpan_dagster.services.attempt import Attempt
 from darpan_dagster.services.origins import originals_of
@@ -20,7 +20,7 @@ def _differences(names: tuple[str, ...] | list[str]) -> dict[str, dg.TableSchema
     return {"dagster/column_schema": schema((name, str(DIFFERENCES.field(name).type)) for name in names)}
 
 
-@dg.asset(**STAGE, kinds={"parquet"})
+@dg.asset(partitions_def=batches, group_name=GROUP, kinds={"parquet"})
 def staged_sources(context: Context, attempt: Held) -> Result:
     """Both inputs: their original bytes, and their records as Parquet of text columns with row numbers."""
     with stage(context, attempt):
@@ -28,8 +28,7 @@ def staged_sources(context: Context, attempt: Held) -> Result:
             return without_data(context, attempt)
         label, originals = attempt.comparison.label, originals_of(attempt.batch)
         rows = [
-            (label(s), each.name, each.rows, originals[s].size, originals[s].sha256)
-            for s, each in staged.sides.items()
+            (label(s), each.name, each.rows, originals[s].size, originals[s].sha256) for s, each in staged.sides.items()
         ]
         fields = ((f"{side}.{field}", "text") for side, each in staged.sides.items() for field in each.fields)
         return dg.MaterializeResult(
@@ -42,13 +41,12 @@ def staged_sources(context: Context, attempt: Held) -> Result:
 
 
 @dg.asset(
-    **STAGE,
+    partitions_def=batches,
+    group_name=GROUP,
     deps=[staged_sources],
     kinds={"pyspark"},
     metadata={"dagster/column_schema": schema([("compare_id", "string"), ("row", "int64")])},
-    check_specs=[
-        dg.AssetCheckSpec("no_dropped_keys", asset="normalized_datasets", description="No key is blank.")
-    ],
+    check_specs=[dg.AssetCheckSpec("no_dropped_keys", asset="normalized_datasets", description="No key is blank.")],
 )
 def normalized_datasets(context: Context, attempt: Held, engine: Spark) -> Result:
     """The records that pass `where`, each with a valid compare ID. Those with a blank key are set aside."""
@@ -62,9 +60,7 @@ def normalized_datasets(context: Context, attempt: Held, engine: Spark) -> Resul
         ]
         return dg.MaterializeResult(
             metadata={
-                "summary": dg.MetadataValue.md(
-                    table(["Source", "To compare", "Filtered", "Blank key"], rows)
-                ),
+                "summary": dg.MetadataValue.md(table(["Source", "To compare", "Filtered", "Blank key"], rows)),
                 "dagster/row_count": sum(map(found.records, SIDES)),
             },
             check_results=advice(context, no_dropped_keys=sum(each.no_key for each in found.sides.values())),
@@ -72,7 +68,8 @@ def normalized_datasets(context: Context, attempt: Held, engine: Spark) -> Resul
 
 
 @dg.asset(
-    **STAGE,
+    partitions_def=batches,
+    group_name=GROUP,
     deps=[normalized_datasets],
     kinds={"pyspark"},
     metadata=_differences(BASE_NAMES),
@@ -80,9 +77,7 @@ def normalized_datasets(context: Context, attempt: Held, engine: Spark) -> Resul
         dg.AssetCheckSpec(
             "no_duplicate_keys", asset="base_diffs", description="Each key is held by one record a side."
         ),
-        dg.AssetCheckSpec(
-            "keys_overlap", asset="base_diffs", description="At least one key is on both sides."
-        ),
+        dg.AssetCheckSpec("keys_overlap", asset="base_diffs", description="At least one key is on both sides."),
     ],
 )
 def base_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
@@ -106,7 +101,9 @@ def base_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
         )
 
 
-@dg.asset(**STAGE, deps=[base_diffs], kinds={"pyspark"}, metadata=_differences(RULE_NAMES))
+@dg.asset(
+    partitions_def=batches, group_name=GROUP, deps=[base_diffs], kinds={"pyspark"}, metadata=_differences(RULE_NAMES)
+)
 def rule_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
     """One row for each rule that a matched pair breaks. After editing a rule, materialize from here."""
     with stage(context, attempt):
@@ -117,7 +114,13 @@ def rule_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
         return dg.MaterializeResult(metadata={"summary": summary, "dagster/row_count": found.differences})
 
 
-@dg.asset(**STAGE, deps=[base_diffs, rule_diffs], kinds={"parquet"}, metadata=_differences(DIFFERENCES.names))
+@dg.asset(
+    partitions_def=batches,
+    group_name=GROUP,
+    deps=[base_diffs, rule_diffs],
+    kinds={"parquet"},
+    metadata=_differences(DIFFERENCES.names),
+)
 def generated_outputs(context: Context, attempt: Held, engine: Spark) -> Result:
     """Base differences and then rule differences, published once and never changed."""
     with stage(context, attempt):
@@ -131,9 +134,7 @@ def generated_outputs(context: Context, attempt: Held, engine: Spark) -> Result:
             metadata={
                 "verdict": result.verdict,
                 "summary": dg.MetadataValue.md("\n\n".join(parts)),
-                "result page": dg.MetadataValue.url(
-                    attempt.app.settings.result_link(descriptor.run_result_id)
-                ),
+                "result page": dg.MetadataValue.url(attempt.app.settings.result_link(descriptor.run_result_id)),
                 "outcome": result.status,
                 "output": descriptor.id,
                 "dagster/row_count": summary.total_differences,

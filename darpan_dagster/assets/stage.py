@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING
 
 import dagster as dg
 
@@ -11,8 +11,11 @@ from darpan_dagster.services.dagster_home import PARTITIONS
 from darpan_spark.errors import DarpanError
 
 batches = dg.DynamicPartitionsDefinition(name=PARTITIONS)
-STAGE: dict[str, Any] = {"partitions_def": batches, "group_name": "reconciliation"}
-Result: TypeAlias = dg.MaterializeResult  # type: ignore[type-arg]  # Dagster refuses the subscript beside checks
+GROUP = "reconciliation"
+if TYPE_CHECKING:
+    Result = dg.MaterializeResult[None]
+else:
+    Result = dg.MaterializeResult  # Dagster refuses the subscript on an asset that has checks
 
 
 @contextmanager
@@ -27,9 +30,7 @@ def stage(context: dg.AssetExecutionContext, attempt: Attempt) -> Iterator[None]
 def without_data(context: dg.AssetExecutionContext, attempt: Attempt) -> Result:
     """A backfill would call a skipped asset failed, so NO_DATA and SKIP_DUP are materialized."""
     status, reason = attempt.outcome or ("", "")
-    checks = [
-        dg.AssetCheckResult(check_name=key.name, passed=True) for key in context.selected_asset_check_keys
-    ]
+    checks = [dg.AssetCheckResult(check_name=key.name, passed=True) for key in context.selected_asset_check_keys]
     return dg.MaterializeResult(metadata={"outcome": str(status), "reason": reason}, check_results=checks)
 
 

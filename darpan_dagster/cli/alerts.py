@@ -27,9 +27,7 @@ def add(name: str, tenant: str) -> None:
     """
     from darpan_dagster.services import chat_spaces
 
-    click.echo(
-        chat_spaces.save(options.operator(tenant), name=name, webhook=options.secret("Webhook URL")).id
-    )
+    click.echo(chat_spaces.save(options.operator(tenant), name=name, webhook=options.secret("Webhook URL")).id)
 
 
 @spaces.command()
@@ -89,9 +87,7 @@ def import_settings(file: TextIO) -> None:
         del rows[0]
     settings = [(tenant, url) for tenant, url in rows if url]
     for tenant, new, linked in chat_spaces.import_legacy(options.operator().app, settings):
-        click.echo(
-            f"{tenant}: {'added' if new else 'already had'} the space, linked {counted(linked, 'automation')}."
-        )
+        click.echo(f"{tenant}: {'added' if new else 'already had'} the space, linked {counted(linked, 'automation')}.")
 
 
 @click.group()

@@ -10,9 +10,7 @@ from darpan_dagster.cli import options
 @click.command()
 @options.left
 @options.right
-@click.option(
-    "--key", "keys", multiple=True, metavar="FIELD", help="A key field; repeat it for a composite key."
-)
+@click.option("--key", "keys", multiple=True, metavar="FIELD", help="A key field; repeat it for a composite key.")
 @click.option("--config", type=click.Path(path_type=Path), help="A saved-run file, in place of --key.")
 @options.members
 @options.output_format
@@ -41,9 +39,7 @@ def diff(
     from darpan_dagster.cli.report import report
     from darpan_dagster.services import one_off
 
-    comparison = (
-        one_off.from_file(config, members or ()) if config else one_off.from_keys(keys, members or ())
-    )
+    comparison = one_off.from_file(config, members or ()) if config else one_off.from_keys(keys, members or ())
     with one_off.workspace() as compare:
         with progress() as starting:
             output = compare(comparison, left, right, starting)

@@ -13,9 +13,7 @@ _SETTING = "How to read the {} file, such as encoding=cp1252 or sheet=March. May
 @click.argument("left")
 @click.argument("right")
 @click.option("--left", "left_settings", multiple=True, metavar="SETTING=VALUE", help=_SETTING.format("left"))
-@click.option(
-    "--right", "right_settings", multiple=True, metavar="SETTING=VALUE", help=_SETTING.format("right")
-)
+@click.option("--right", "right_settings", multiple=True, metavar="SETTING=VALUE", help=_SETTING.format("right"))
 @click.option("--out", type=click.Path(path_type=Path), help="Write to this new file, not to stdout.")
 def init(
     left: str, right: str, left_settings: tuple[str, ...], right_settings: tuple[str, ...], out: Path | None

@@ -27,9 +27,7 @@ def progress() -> Iterator[Callable[[str], None]]:
     columns = (SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
         task = display.add_task("Starting", total=len(_DOING))
-        yield lambda stage: display.update(
-            task, description=_DOING[stage], completed=list(_DOING).index(stage)
-        )
+        yield lambda stage: display.update(task, description=_DOING[stage], completed=list(_DOING).index(stage))
 
 
 @contextmanager

@@ -82,15 +82,11 @@ def _print_summary(result: Result) -> None:
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
     went = [(title, getattr(left, name), getattr(right, name)) for name, title in _WHERE_ROWS_WENT.items()]
-    print_table(
-        ["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2)
-    )
+    print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
     broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
     if broken:
         click.echo()
-        print_table(
-            ["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,)
-        )
+        print_table(["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,))
     if held := len(summary.rules) - len(broken):
         click.echo(f"{held:,} more rules hold for every pair." if broken else f"\nAll {held:,} rules hold.")
     if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
@@ -140,9 +136,7 @@ def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:
     """The first few of each kind, or all of them if they are few."""
     summary = output.result.summary
     spans = [output.span(kind) for kind in summary.by_type if kind != "RULE"]
-    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][
-        :_SHOWN
-    ]
+    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][:_SHOWN]
     each = None if summary.total_differences <= 2 * _SHOWN else max(_SHOWN // len(spans), 2)
     for span in [output.span()] if each is None else spans:
         for batch in output.differences(span[:each]):

@@ -80,9 +80,7 @@ def runs(saved_run: str | None, limit: int | None, tenant: str, output_format: s
 @click.argument("saved_run")
 @click.option("--since", type=options.DAY, help="The first day that the batches cover.")
 @click.option("--until", type=options.DAY, help="The last such day.")
-@click.option(
-    "--from", "start", type=click.Choice(["rules"]), help="Reuse the base diffs, and redo only the rules."
-)
+@click.option("--from", "start", type=click.Choice(["rules"]), help="Reuse the base diffs, and redo only the rules.")
 @options.tenant
 @options.output_format
 def rerun(
@@ -105,9 +103,7 @@ def rerun(
     from darpan_dagster.services import batches, results
 
     caller, done = options.operator(tenant), []
-    wanted = batches.to_rerun(
-        caller, saved_run, since.date() if since else None, until.date() if until else None
-    )
+    wanted = batches.to_rerun(caller, saved_run, since.date() if since else None, until.date() if until else None)
     click.echo(f"Rerunning {len(wanted):,} batch{'' if len(wanted) == 1 else 'es'}.", err=True)
     for batch in wanted:
         result_id = batches.start_rerun(caller, batch).id

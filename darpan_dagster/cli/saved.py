@@ -38,9 +38,7 @@ def list_saved(tenant: str, output_format: str) -> None:
     from darpan_dagster.services.saved_runs import list_current
 
     caller = options.operator(tenant)
-    print_rows(
-        [*list_current(caller).items, *list_current(caller, "rule_set").items], _COLUMNS, output_format
-    )
+    print_rows([*list_current(caller).items, *list_current(caller, "rule_set").items], _COLUMNS, output_format)
 
 
 @saved.command()

@@ -3,9 +3,7 @@
 import click
 
 _PORT = click.IntRange(1, 65535)
-_port = click.option(
-    "--port", type=_PORT, default=8000, show_default=True, help="For the API and the review pages."
-)
+_port = click.option("--port", type=_PORT, default=8000, show_default=True, help="For the API and the review pages.")
 _host = click.option(
     "--host", default="127.0.0.1", show_default=True, help="For those too, and never for Dagster's UI."
 )
@@ -26,9 +24,7 @@ def serve(port: int, host: str) -> None:
 @click.command()
 @_port
 @_host
-@click.option(
-    "--dagster-port", type=_PORT, default=3000, show_default=True, help="For Dagster's UI, on 127.0.0.1."
-)
+@click.option("--dagster-port", type=_PORT, default=3000, show_default=True, help="For Dagster's UI, on 127.0.0.1.")
 def up(port: int, host: str, dagster_port: int) -> None:
     """Run everything: Dagster's UI and daemon, the API and the review pages."""
     from darpan_dagster.api.server import Server
@@ -36,7 +32,5 @@ def up(port: int, host: str, dagster_port: int) -> None:
 
     server = Server(host, port)
     with dagster_running(server.app, dagster_port):
-        click.echo(
-            f"Review pages and API: {server.address}\nDagster's UI: http://127.0.0.1:{dagster_port}", err=True
-        )
+        click.echo(f"Review pages and API: {server.address}\nDagster's UI: http://127.0.0.1:{dagster_port}", err=True)
         server.run()

@@ -32,14 +32,10 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
-def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()
-) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
-        table.add_column(
-            Text(printable(heading)), justify="right" if index in numbers else "left", overflow="fold"
-        )
+        table.add_column(Text(printable(heading)), justify="right" if index in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(_cell(value))) for value in row))
     console = Console(width=None if sys.stdout.isatty() else 1000)

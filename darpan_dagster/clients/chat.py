@@ -32,6 +32,4 @@ def post(webhook: str, text: str, request_id: str) -> Failure | None:
     status, wait = response.status_code, response.headers.get("Retry-After", "")
     if 200 <= status < 300:
         return None
-    return Failure(
-        f"HTTP {status}", status in (408, 429) or status >= 500, int(wait) if wait.isdecimal() else 0
-    )
+    return Failure(f"HTTP {status}", status in (408, 429) or status >= 500, int(wait) if wait.isdecimal() else 0)

@@ -20,9 +20,7 @@ from darpan_dagster.clients.files import Entry, Files
 TIMEOUT = 20
 _WINDOW = 32 << 20
 
-logging.getLogger("paramiko").setLevel(
-    logging.CRITICAL
-)  # it logs a traceback for each failure that it also raises
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback for each failure that it also raises
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +66,7 @@ def public_key(line: str) -> paramiko.PKey:
     """Read `ssh-ed25519 AAAA...`, with or without a host before it."""
     words = line.split()
     for kind, text in zip(words, words[1:], strict=False):
-        with suppress(ValueError, paramiko.SSHException, paramiko.UnknownKeyType):
+        with suppress(ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType):
             return paramiko.PKey.from_type_string(kind, base64.b64decode(text))
     raise ConnectionRefused("`host_key` must be a public key as ssh-keyscan prints it: ssh-ed25519 AAAA...")
 
@@ -110,11 +108,7 @@ class _Sftp(Files):
         for found in self._client.listdir_attr(folder):
             with suppress(FileNotFoundError):
                 link = stat.S_ISLNK(found.st_mode or 0)
-                yield (
-                    self._stat(posixpath.join(folder, found.filename))
-                    if link
-                    else _entry(found.filename, found)
-                )
+                yield (self._stat(posixpath.join(folder, found.filename)) if link else _entry(found.filename, found))
 
     def _stat(self, path: str) -> Entry:
         return _entry(posixpath.basename(path), self._client.stat(path))

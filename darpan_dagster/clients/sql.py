@@ -24,9 +24,7 @@ def checked_query(query: str) -> str:
     if ";" in query or not re.match(r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with)\b", query):
         raise ValueError("a query is one SELECT, without a semicolon in it.")
     if unknown := parameters_of(query) - {"start", "end"}:
-        raise ValueError(
-            f"a query can use :start and :end, but not :{min(unknown)}. Write a plain colon as \\:."
-        )
+        raise ValueError(f"a query can use :start and :end, but not :{min(unknown)}. Write a plain colon as \\:.")
     return query
 
 
@@ -37,9 +35,7 @@ def parameters_of(query: str) -> set[str]:
 def export(url: str, query: str, window: Mapping[str, datetime], timezone: str, write: Write) -> None:
     """`window` holds local midnights, and columns without a time zone are taken to be in that one."""
     address = make_url(url)
-    (_sqlite if address.get_backend_name() == "sqlite" else _postgres)(
-        address, query, window, timezone, write
-    )
+    (_sqlite if address.get_backend_name() == "sqlite" else _postgres)(address, query, window, timezone, write)
 
 
 def _postgres(address: URL, query: str, window: Mapping[str, datetime], timezone: str, write: Write) -> None:
@@ -63,14 +59,14 @@ def _postgres(address: URL, query: str, window: Mapping[str, datetime], timezone
             # The cast spells booleans true and false, where COPY would write t and f.
             columns = ", ".join(f"c{index}::text AS {name}" for index, name in enumerate(names))
             aliases = ", ".join(f"c{index}" for index in range(len(names)))
-            copy = f"COPY (SELECT {columns} FROM ({rows}\n) AS q({aliases})) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE *)"
+            copy = (
+                f"COPY (SELECT {columns} FROM ({rows}\n) AS q({aliases})) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE *)"
+            )
             with io.BufferedWriter(_Sink(write), 1 << 20) as file:
                 cursor.copy_expert(copy, file)
         except psycopg2.Error as error:
             # A data error's text can quote a value, and these messages reach operators' logs.
-            reason = (
-                type(error).__name__ if isinstance(error, psycopg2.DataError) else str(error).splitlines()[0]
-            )
+            reason = type(error).__name__ if isinstance(error, psycopg2.DataError) else str(error).splitlines()[0]
             kind = ConnectionLost if isinstance(error, psycopg2.OperationalError) else ConnectionRefused
             raise kind(f"the query failed: {reason}") from None
 

@@ -21,9 +21,7 @@ def engine() -> Engine:
         scratch = settings.home / "scratch" / str(os.getpid())
         scratch.mkdir(parents=True, exist_ok=True)
         # Made here, since Dagster stores the fields of resources in definitions, and these may be secret.
-        spark: SparkSession = LazyPySparkResource(
-            spark_config=spark_config(settings.engine, scratch)
-        ).spark_session
+        spark: SparkSession = LazyPySparkResource(spark_config=spark_config(settings.engine, scratch)).spark_session
         return spark
 
     return Engine(settings.engine, session)

@@ -35,9 +35,7 @@ RUN_STATUS = [
         Status.FAILED,
         "The run's process died, or could not start.",
     ),
-    _on_end(
-        "run_cancelled", dg.DagsterRunStatus.CANCELED, Status.CANCELLED, "The run was cancelled in Dagster."
-    ),
+    _on_end("run_cancelled", dg.DagsterRunStatus.CANCELED, Status.CANCELLED, "The run was cancelled in Dagster."),
 ]
 
 

@@ -37,11 +37,7 @@ def pending_runs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     wanted += [(each, [difference_history.key]) for each in launches.without_history(app)]  # type: ignore[misc]
     asked = dg.RunsFilter(tags={"dagster/run_key": [each.key for each, _ in wanted]})
     launched = (
-        {
-            run.tags["dagster/run_key"]
-            for run in context.instance.get_runs(asked)
-            if run.status.value != "NOT_STARTED"
-        }
+        {run.tags["dagster/run_key"] for run in context.instance.get_runs(asked) if run.status.value != "NOT_STARTED"}
         if wanted
         else set()
     )
@@ -51,9 +47,7 @@ def pending_runs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             dg.RunRequest(each.key, partition_key=each.partition, tags=each.tags, asset_selection=assets)
             for each, assets in wanted
         ],
-        dynamic_partitions_requests=[
-            batches.build_add_request(sorted({each.partition for each, _ in wanted}))
-        ]
+        dynamic_partitions_requests=[batches.build_add_request(sorted({each.partition for each, _ in wanted}))]
         if wanted
         else [],
     )

@@ -37,9 +37,7 @@ def queue(caller: Caller, session: Session, result: RunResult, view: "ResultView
         )
     text = _message(caller, session, view) if spaces else ""
     session.add_all(
-        Delivery(
-            tenant=caller.tenant, run_result_id=result.id, chat_space_id=s.id, space_name=s.name, text=text
-        )
+        Delivery(tenant=caller.tenant, run_result_id=result.id, chat_space_id=s.id, space_name=s.name, text=text)
         for s in spaces
     )
 

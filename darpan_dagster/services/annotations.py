@@ -41,9 +41,7 @@ class Review:
     lapsed: bool  # it was accepted with other values
 
 
-def annotate(
-    caller: Caller, output_id: str, compare_id: str, difference_id: str, action: Action, text: str
-) -> Review:
+def annotate(caller: Caller, output_id: str, compare_id: str, difference_id: str, action: Action, text: str) -> Review:
     """`text` is the user to assign (blank for nobody), the note, or the reason for accepting."""
     caller.require(Role.MEMBER)
     text = text.replace("\0", "").strip()
@@ -59,9 +57,7 @@ def annotate(
         if ledger
         else [Output(storage / output.location).differences_file]
     )
-    row = next(
-        (r for r in browse.with_keys(paths, [compare_id]) if "-".join(_ids(batch, r)) == difference_id), None
-    )
+    row = next((r for r in browse.with_keys(paths, [compare_id]) if "-".join(_ids(batch, r)) == difference_id), None)
     if not row:
         raise NotFound(f'there is no difference "{difference_id}" in this output.')
     with caller.write(Role.MEMBER) as session:
@@ -78,9 +74,7 @@ def annotate(
 
 def reviews(caller: Caller, batch: Batch, differences: Sequence[Mapping[str, Any]]) -> list[Review]:
     ids = [_ids(batch, each) for each in differences]
-    mine = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id).order_by(
-        Annotation.created_at
-    )
+    mine = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id).order_by(Annotation.created_at)
     if len(ids) <= 1000:
         mine = mine.where(Annotation.difference.in_({difference for difference, _ in ids}))
     by_difference = defaultdict(list)
@@ -92,9 +86,7 @@ def reviews(caller: Caller, batch: Batch, differences: Sequence[Mapping[str, Any
 
 def counts_of(caller: Caller, batch: Batch, ledger: files.Ledger) -> HistoryCounts:
     with caller.read() as session:
-        accepts = caller.own(
-            Annotation, Annotation.saved_run_id == batch.saved_run_id, Annotation.action == "accept"
-        )
+        accepts = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id, Annotation.action == "accept")
         keys = {annotation.compare_id.decode() for annotation in session.scalars(accepts)}
     standing = [row for row in browse.with_keys(ledger.parts, keys) if row["state"] in ("new", "open")]
     accepted = sum(bool(review.accepted) for review in reviews(caller, batch, standing))
@@ -104,10 +96,7 @@ def counts_of(caller: Caller, batch: Batch, ledger: files.Ledger) -> HistoryCoun
 def _recount(caller: Caller, batch: Batch, output: GeneratedOutput) -> None:
     """Bring the counts of this output, and of the saved run's latest, up to date."""
     ledgers = (
-        caller.own(Ledger)
-        .add_columns(Batch)
-        .join(GeneratedOutput)
-        .join(Batch, Batch.id == GeneratedOutput.batch_id)
+        caller.own(Ledger).add_columns(Batch).join(GeneratedOutput).join(Batch, Batch.id == GeneratedOutput.batch_id)
     )
     latest = ledgers.where(Batch.saved_run_id == batch.saved_run_id).order_by(
         Batch.covers.desc(), Ledger.created_at.desc()

@@ -107,9 +107,7 @@ class Caller:
 
     def require(self, role: Role) -> None:
         if self.role < role:
-            raise Forbidden(
-                f"this needs the role {role.name.lower()}, and yours is {self.role.name.lower()}."
-            )
+            raise Forbidden(f"this needs the role {role.name.lower()}, and yours is {self.role.name.lower()}.")
 
     def read(self) -> AbstractContextManager[Session]:
         return self.app.db.read()

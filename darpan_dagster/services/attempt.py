@@ -52,9 +52,7 @@ class Attempt:
         with app.db.write() as session:
             self.batch = batch_of(session, run.partition)
             result = result_of(app, session, run, self.batch)
-        self.caller = Caller(
-            app, self.batch.tenant, Role.OPERATOR, result.requested_by if result else "operator"
-        )
+        self.caller = Caller(app, self.batch.tenant, Role.OPERATOR, result.requested_by if result else "operator")
         self.result_id = result.id if result else None
         self._attended = not result or result.launcher == Launcher.CALLER
         self._claimed = False
@@ -162,14 +160,8 @@ class Attempt:
 
     def _cancel_in_dagster(self) -> None:
         """Dagster calls an interrupted run failed, unless it was told first."""
-        cancelled = (
-            not self.result_id or results.get_result(self.caller, self.result_id).status == Status.CANCELLED
-        )
-        if (
-            cancelled
-            and not self._cancelled_in_dagster()
-            and (run := self.app.dagster.get_run_by_id(self.run.run_id))
-        ):
+        cancelled = not self.result_id or results.get_result(self.caller, self.result_id).status == Status.CANCELLED
+        if cancelled and not self._cancelled_in_dagster() and (run := self.app.dagster.get_run_by_id(self.run.run_id)):
             self.app.dagster.report_run_canceling(run)
 
     def _end(self, status: Status, message: str, *, retryable: bool = False) -> None:
@@ -180,11 +172,7 @@ class Attempt:
     def _explained(self, error: Exception, asset: str) -> str:
         if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
             return f"The disk is full: {asset} could not write its files. Free some space, then rerun."
-        message = (
-            str(error)
-            if isinstance(error, DarpanError)
-            else f"{asset} failed: {type(error).__name__}: {error}"
-        )
+        message = str(error) if isinstance(error, DarpanError) else f"{asset} failed: {type(error).__name__}: {error}"
         if asset == "rule_diffs" and self.result_id:
             message += f"\nThe base diffs are kept: darpan outputs base {self.result_id}"
         return message

@@ -28,9 +28,7 @@ def start_from_paths(
 ) -> RunResult:
     with caller.write(Role.OPERATOR) as session:
         origins = {side: LocalFile(str(path.absolute())) for side, path in zip(SIDES, paths, strict=True)}
-        batch = new_batch(
-            caller, session, saved_run_id, origins, members, _covered(covers, [p.name for p in paths])
-        )
+        batch = new_batch(caller, session, saved_run_id, origins, members, _covered(covers, [p.name for p in paths]))
         return new_result(caller, session, batch, Trigger.MANUAL, launcher)
 
 
@@ -50,10 +48,8 @@ def start_from_uploads(
             for side, each in ids.items()
         }
         day = _covered(covers, [original["name"] for original in originals.values()])
-        batch = new_batch(
-            caller, session, saved_run_id, {s: Uploaded(each) for s, each in ids.items()}, members, day
-        )
-        batch.originals = {**originals}
+        batch = new_batch(caller, session, saved_run_id, {s: Uploaded(each) for s, each in ids.items()}, members, day)
+        batch.originals = as_json(originals)
         return new_result(caller, session, batch, Trigger.MANUAL, Launcher.SERVER)
 
 
@@ -101,18 +97,12 @@ def new_batch(
     return batch
 
 
-def new_result(
-    caller: Caller, session: Session, batch: Batch, trigger: Trigger, launcher: Launcher
-) -> RunResult:
+def new_result(caller: Caller, session: Session, batch: Batch, trigger: Trigger, launcher: Launcher) -> RunResult:
     if launcher == Launcher.SERVER:
         limit = caller.app.settings.runs_per_tenant
-        active = caller.own(
-            RunResult, RunResult.status.in_(ACTIVE), RunResult.launcher == launcher
-        ).subquery()
+        active = caller.own(RunResult, RunResult.status.in_(ACTIVE), RunResult.launcher == launcher).subquery()
         if (session.scalar(select(func.count()).select_from(active)) or 0) >= limit:
-            raise OverLimit(
-                f"this tenant already has {limit} runs waiting or running. Try again when one ends."
-            )
+            raise OverLimit(f"this tenant already has {limit} runs waiting or running. Try again when one ends.")
     result = RunResult(
         tenant=caller.tenant,
         saved_run_id=batch.saved_run_id,

@@ -15,9 +15,7 @@ from darpan_dagster.store.automations import Automation
 from darpan_spark.errors import InvalidDefinition
 
 IMPORTED_NAME = "Default space"
-_WEBHOOK = re.compile(
-    r"https://chat\.googleapis\.com/v1/spaces/[\w-]{1,200}/messages\?([\w%&=.~+/-]{1,2000})", re.A
-)
+_WEBHOOK = re.compile(r"https://chat\.googleapis\.com/v1/spaces/[\w-]{1,200}/messages\?([\w%&=.~+/-]{1,2000})", re.A)
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,7 @@ def save(
 
 def list_spaces(caller: Caller, paging: Paging = EVERYTHING) -> Page[SpaceView]:
     with caller.read() as session:
-        return page_of(
-            session, caller.own(ChatSpace).order_by(ChatSpace.name), paging, [ChatSpace.name], SpaceView.of
-        )
+        return page_of(session, caller.own(ChatSpace).order_by(ChatSpace.name), paging, [ChatSpace.name], SpaceView.of)
 
 
 def delete(caller: Caller, space_id: str) -> None:
@@ -76,9 +72,7 @@ def delete(caller: Caller, space_id: str) -> None:
 
 def import_legacy(app: App, settings: Iterable[tuple[str, str]]) -> list[tuple[str, bool, int]]:
     """Turn (tenant, webhook) settings into spaces: all or none. Says for each if it was new, and how many it linked."""
-    wanted = [
-        (app.operator(tenant), checked_webhook(url, f'tenant "{tenant}": ')) for tenant, url in settings
-    ]
+    wanted = [(app.operator(tenant), checked_webhook(url, f'tenant "{tenant}": ')) for tenant, url in settings]
     done = []
     with app.db.write() as session:
         for caller, url in wanted:
@@ -87,9 +81,7 @@ def import_legacy(app: App, settings: Iterable[tuple[str, str]]) -> list[tuple[s
                 session.add(ChatSpace(tenant=caller.tenant, name=IMPORTED_NAME, secret=app.vault.seal(url)))
             space = own_space(caller, session, IMPORTED_NAME)
             spaceless = Automation.tenant == caller.tenant, Automation.chat_space_id.is_(None)
-            linking = (
-                update(Automation).where(*spaceless).values(chat_space_id=space.id).returning(Automation.id)
-            )
+            linking = update(Automation).where(*spaceless).values(chat_space_id=space.id).returning(Automation.id)
             linked = len(session.execute(linking).all())
             done.append((caller.tenant, new, linked))
     return done

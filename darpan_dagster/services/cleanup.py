@@ -21,15 +21,11 @@ UPLOADS_LAST = timedelta(days=1)
 
 def clean_up(app: App, cutoff: datetime) -> int:
     """Says how many files and folders went."""
-    released = (
-        _expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
-    )
+    released = _expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
     with app.db.read() as session:
         tenants = session.scalars(select(Tenant.slug)).all()
     # Listed before the database is read, so that whatever is committed meanwhile counts as in use.
-    areas = [
-        f"{tenant}/{area}" for tenant in tenants for area in ("originals", "stages", "outputs", "history")
-    ]
+    areas = [f"{tenant}/{area}" for tenant in tenants for area in ("originals", "stages", "outputs", "history")]
     stored = [
         f"{area}/{path.name}"
         for area in areas
@@ -39,9 +35,7 @@ def clean_up(app: App, cutoff: datetime) -> int:
     with app.db.write() as session:
         session.execute(delete(Token).where(Token.expires_at < now()))
         session.execute(delete(SignInAttempt).where(SignInAttempt.created_at < now() - timedelta(1)))
-        old_uploads = (
-            delete(Upload).where(Upload.created_at < now() - UPLOADS_LAST).returning(Upload.location)
-        )
+        old_uploads = delete(Upload).where(Upload.created_at < now() - UPLOADS_LAST).returning(Upload.location)
         released |= set(session.scalars(old_uploads))
         batches = session.scalars(select(Batch)).all()
         in_use = {
@@ -52,13 +46,9 @@ def clean_up(app: App, cutoff: datetime) -> int:
     for batch in batches:
         in_use |= folders_in_use(batch) | {original["location"] for original in batch.originals.values()}
     # What belongs to no known batch stays: the database may be an older backup, or the wrong one.
-    working = {
-        (b.tenant, b.saved_run_id) for b in batches if is_held(b) and b.claimed_at and b.claimed_at >= cutoff
-    }
+    working = {(b.tenant, b.saved_run_id) for b in batches if is_held(b) and b.claimed_at and b.claimed_at >= cutoff}
     idle = {batch.id for batch in batches if (batch.tenant, batch.saved_run_id) not in working}
-    unused = (
-        {each for each in stored if each.rpartition("/")[2].partition("-")[0] in idle} | released
-    ) - in_use
+    unused = ({each for each in stored if each.rpartition("/")[2].partition("-")[0] in idle} | released) - in_use
     for location in unused:
         remove(app.storage / location)
     return len(unused) + remove_dead_scratch(app.settings.home / "scratch")
@@ -66,9 +56,7 @@ def clean_up(app: App, cutoff: datetime) -> int:
 
 def remove_dead_scratch(root: Path) -> int:
     """Each process spills into a folder named after it."""
-    dead = [
-        folder for folder in root.glob("[0-9]*") if folder.name.isdecimal() and not is_alive(int(folder.name))
-    ]
+    dead = [folder for folder in root.glob("[0-9]*") if folder.name.isdecimal() and not is_alive(int(folder.name))]
     for folder in dead:
         shutil.rmtree(folder, ignore_errors=True)
     return len(dead)
@@ -80,11 +68,7 @@ def _expire(app: App, before: datetime) -> set[str]:
         old = session.scalars(select(GeneratedOutput).where(GeneratedOutput.created_at < before)).all()
     for output in old:
         outputs.delete(app.operator(output.tenant), output.id)
-    untouched = (
-        select(RunResult.batch_id)
-        .group_by(RunResult.batch_id)
-        .having(func.max(RunResult.updated_at) < before)
-    )
+    untouched = select(RunResult.batch_id).group_by(RunResult.batch_id).having(func.max(RunResult.updated_at) < before)
     released = set()
     with app.db.write() as session:
         for batch in session.scalars(select(Batch).where(Batch.id.in_(untouched), Batch.expired.is_(False))):

@@ -156,15 +156,9 @@ def _resolved(document: ConnectionDocument) -> tuple[str, dict[str, Any]]:
 def _sftp_login(settings: SftpSettings) -> dict[str, Any]:
     from darpan_dagster.clients import sftp
 
-    key = (
-        settings.key_file.expanduser().read_text("latin-1")
-        if settings.key_file
-        else _secret(settings.key_env)
-    )
+    key = settings.key_file.expanduser().read_text("latin-1") if settings.key_file else _secret(settings.key_env)
     secrets = _secret(settings.password_env), key, _secret(settings.passphrase_env)
-    login = sftp.SftpLogin(
-        settings.host, settings.port, settings.user, settings.host_key, settings.root, *secrets
-    )
+    login = sftp.SftpLogin(settings.host, settings.port, settings.user, settings.host_key, settings.root, *secrets)
     sftp.public_key(login.host_key)
     if key:
         sftp.private_key(key, login.passphrase)
@@ -177,9 +171,7 @@ def _database_url(settings: SqlSettings) -> str:
     except (ArgumentError, ValueError):
         url = None
     if not url or url.get_backend_name() not in ("postgresql", "postgres", "sqlite") or not url.database:
-        raise InvalidDefinition(
-            "`url` or `url_env` must give postgresql://user@host/database or sqlite:///file."
-        )
+        raise InvalidDefinition("`url` or `url_env` must give postgresql://user@host/database or sqlite:///file.")
     if url.get_backend_name() == "sqlite":
         url = url.set(database=str(Path(url.database).absolute()))
     return url.set(password=_secret(settings.password_env)).render_as_string(hide_password=False)

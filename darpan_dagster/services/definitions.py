@@ -28,7 +28,7 @@ def save_files(caller: Caller, paths: Sequence[Path]) -> list[AnyDocument]:
         for written in load_documents(path):
             if (kind := str(written.get("kind", "saved_run"))) not in _KINDS:
                 raise InvalidDefinition(f'{path}: kind "{kind}" is not known. Use {listed(_KINDS)}.')
-            documents.append((path, validated(_KINDS[kind], written, path)))  # type: ignore[arg-type]
+            documents.append((path, validated(_KINDS[kind], written, path)))
     documents.sort(key=lambda each: list(_KINDS).index(each[1].kind))
     with caller.write(Role.OPERATOR) as session:
         for path, document in documents:

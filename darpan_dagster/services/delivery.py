@@ -41,9 +41,7 @@ def deliver(app: App, seconds: float, result_id: str | None = None) -> None:
         spaces = session.scalars(select(Delivery.chat_space_id).where(*wanted).distinct()).all()
 
     def drain(space_id: str | None) -> None:
-        soon = select(Delivery.id).where(
-            *wanted, Delivery.chat_space_id == space_id, Delivery.due_at < deadline
-        )
+        soon = select(Delivery.id).where(*wanted, Delivery.chat_space_id == space_id, Delivery.due_at < deadline)
         while now() < deadline:
             with app.db.read() as session:
                 if not session.scalar(soon.limit(1)):
@@ -90,9 +88,7 @@ def _send_next(app: App, space_id: str | None) -> bool:
         if not failure:
             delivery.state = "SENT"
         elif failure.retry and delivery.attempts < MAX_ATTEMPTS:
-            delivery.due_at = now() + timedelta(
-                seconds=min(max(2**delivery.attempts, failure.wait), _LONGEST_WAIT)
-            )
+            delivery.due_at = now() + timedelta(seconds=min(max(2**delivery.attempts, failure.wait), _LONGEST_WAIT))
         else:
             delivery.state = "FAILED"
             log.warning(

@@ -48,22 +48,14 @@ def page(
     rows, total = browse.page(paths, span, paging.query, paging.offset, paging.size)
     entries = rows
     if ledger and not state:
-        entries = browse.with_keys(
-            ledger.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"]
-        )
-    known = {
-        _identity(each): (each["state"], date.fromisoformat(each["since"]))
-        for each in entries
-        if "state" in each
-    }
+        entries = browse.with_keys(ledger.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"])
+    known = {_identity(each): (each["state"], date.fromisoformat(each["since"])) for each in entries if "state" in each}
     items = []
     for each, review in zip(rows, reviews(caller, batch, rows), strict=True):
         its_state, since = known.get(_identity(each), (None, None))
         fields = {name: value for name, value in each.items() if name not in ("state", "since")}
         items.append(
-            Difference(
-                fields, its_state, since, (batch.covers.date() - since).days if since else None, review
-            )
+            Difference(fields, its_state, since, (batch.covers.date() - since).days if since else None, review)
         )
     return Page(items, total, paging)
 

@@ -63,11 +63,7 @@ class _Workers:
                 & RunResult.stage.is_(None)
                 & (RunResult.launcher == Launcher.SERVER)
             )
-            mine = (
-                select(RunResult)
-                .where(unstarted | RunResult.id.in_(self._running))
-                .order_by(RunResult.created_at)
-            )
+            mine = select(RunResult).where(unstarted | RunResult.id.in_(self._running)).order_by(RunResult.created_at)
             rows = session.scalars(mine).all()
         running = [row for row in rows if row.id in self._running]
         for result in running:

@@ -62,9 +62,7 @@ def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
     stop = Event()
     with ThreadPoolExecutor(len(SIDES)) as pool:
         try:
-            fetching = {
-                s: pool.submit(_retried, partial(_fetch, attempt, s, o, stop)) for s, o in origins.items()
-            }
+            fetching = {s: pool.submit(_retried, partial(_fetch, attempt, s, o, stop)) for s, o in origins.items()}
             originals = {side: each.result() for side, each in fetching.items()}
         finally:
             stop.set()
@@ -91,9 +89,7 @@ def _located(attempt: Attempt, origins: dict[Side, Origin]) -> dict[Side, Origin
             attempt.batch.covers = midnight(day)
     for side, file in pair.items():
         origins[side] = (
-            msgspec.structs.replace(unseen[side], path=file.path)
-            if file
-            else Absent(unseen[side].pattern, token)
+            msgspec.structs.replace(unseen[side], path=file.path) if file else Absent(unseen[side].pattern, token)
         )
     return origins
 

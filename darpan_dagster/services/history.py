@@ -38,9 +38,7 @@ def update_history(attempt: Attempt, engine: Engine) -> Ledger | None:
             if not (step := _first_stale(chain)):
                 return next((link.ledger for link in chain if link.batch.id == attempt.batch.id), None)
             link, previous = step
-            saved_run = SavedRun.model_validate(
-                session.get_one(Definition, link.output.definition_id).document
-            )
+            saved_run = SavedRun.model_validate(session.get_one(Definition, link.output.definition_id).document)
         storage, location = attempt.app.storage, attempt.new_location("history")
         ledger = advance(
             engine,
@@ -58,9 +56,7 @@ def update_history(attempt: Attempt, engine: Engine) -> Ledger | None:
                 if again and again[0].ledger:  # its files may be in use, so they are left to the reaper
                     session.delete(again[0].ledger)
                     session.flush()
-                row = Ledger(
-                    id=_identity(link, previous), tenant=link.output.tenant, output_id=link.output.id
-                )
+                row = Ledger(id=_identity(link, previous), tenant=link.output.tenant, output_id=link.output.id)
                 row.after, row.counts, row.location = (
                     previous.id if previous else None,
                     as_json(counts),
@@ -83,9 +79,7 @@ def _chain(attempt: Attempt, session: Session) -> list[_Link]:
         .outerjoin(Ledger, Ledger.output_id == GeneratedOutput.id)
         .order_by(Batch.covers, Batch.created_at, GeneratedOutput.created_at)
     )
-    latest = {
-        b.id: _Link(b, output, ledger) for output, b, ledger in rows if b.members == attempt.batch.members
-    }
+    latest = {b.id: _Link(b, output, ledger) for output, b, ledger in rows if b.members == attempt.batch.members}
     return list(latest.values())
 
 

@@ -24,9 +24,7 @@ class Launch:
 
     @classmethod
     def of(cls, result: RunResult, partition: str) -> "Launch":
-        automation = (
-            {AUTOMATION_TAG: f"{result.tenant}/{result.automation_id}"} if result.automation_id else {}
-        )
+        automation = {AUTOMATION_TAG: f"{result.tenant}/{result.automation_id}"} if result.automation_id else {}
         return cls(result.id, partition, {RESULT_TAG: result.id, **automation})
 
 
@@ -40,9 +38,7 @@ def pending(app: App) -> list[Launch]:
     """The daemon's run results that have not started, oldest first."""
     waiting = RunResult.status == Status.PENDING, RunResult.launcher == Launcher.DAEMON
     with app.db.read() as session:
-        rows = session.execute(
-            select(RunResult, Batch.key).join(Batch).where(*waiting).order_by(RunResult.created_at)
-        )
+        rows = session.execute(select(RunResult, Batch.key).join(Batch).where(*waiting).order_by(RunResult.created_at))
         return [Launch.of(result, key) for result, key in rows]
 
 

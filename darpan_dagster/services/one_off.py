@@ -25,16 +25,12 @@ def from_keys(keys: Sequence[str], members: Sequence[str]) -> Comparison:
 def from_file(path: Path, members: Sequence[str]) -> Comparison:
     """The one saved run in a file, which also holds the rule set that it names, if any."""
     documents = load_documents(path)
-    saved_runs = [
-        each for each in documents if each.get("kind") not in ("rule_set", "connection", "automation")
-    ]
+    saved_runs = [each for each in documents if each.get("kind") not in ("rule_set", "connection", "automation")]
     if len(saved_runs) != 1:
         raise InvalidDefinition(f"{path}: expected one saved run, but it holds {len(saved_runs)}.")
     saved_run = validated(SavedRun, {"id": "diff", **saved_runs[0]}, path)
     rule_sets = (validated(RuleSet, each, path) for each in documents if each.get("kind") == "rule_set")
-    return saved_run.comparison(
-        members, next((each for each in rule_sets if each.id == saved_run.rule_set), None)
-    )
+    return saved_run.comparison(members, next((each for each in rule_sets if each.id == saved_run.rule_set), None))
 
 
 @contextmanager
@@ -42,16 +38,10 @@ def workspace() -> Iterator[Callable[[Comparison, Path, Path, Callable[[str], No
     """Yields a function that compares two files. Its output lasts until the block ends."""
     settings = Settings.load()
     with TemporaryDirectory(prefix="darpan-", ignore_cleanup_errors=True) as local:
-        shared = (
-            settings.storage_url and not settings.engine.embedded
-        )  # a cluster cannot see this machine's files
-        folder = (
-            settings.storage / ".scratch" / secrets.token_hex(8) if shared else UPath(Path(local) / "work")
-        )
+        shared = settings.storage_url and not settings.engine.embedded  # a cluster cannot see this machine's files
+        folder = settings.storage / ".scratch" / secrets.token_hex(8) if shared else UPath(Path(local) / "work")
 
-        def compare(
-            comparison: Comparison, left: Path, right: Path, starting: Callable[[str], None]
-        ) -> Output:
+        def compare(comparison: Comparison, left: Path, right: Path, starting: Callable[[str], None]) -> Output:
             inputs = Input(UPath(left.absolute()), left.name), Input(UPath(right.absolute()), right.name)
             return reconcile(
                 comparison,

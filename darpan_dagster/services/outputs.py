@@ -60,9 +60,7 @@ class Descriptor:
         )
 
 
-def list_outputs(
-    caller: Caller, saved_run_id: str | None = None, paging: Paging = EVERYTHING
-) -> Page[Descriptor]:
+def list_outputs(caller: Caller, saved_run_id: str | None = None, paging: Paging = EVERYTHING) -> Page[Descriptor]:
     """Newest first."""
     wanted = caller.own(GeneratedOutput).order_by(GeneratedOutput.created_at.desc())
     if saved_run_id:
@@ -81,11 +79,7 @@ def definitions_of(caller: Caller, output_id: str) -> list[Version]:
     """The version of the saved run that made an output, and that of its shared rule set if it had one."""
     with caller.read() as session:
         row = own_output(caller, session, output_id)
-        return [
-            Version.of(session.get_one(Definition, each))
-            for each in (row.definition_id, row.rule_set_id)
-            if each
-        ]
+        return [Version.of(session.get_one(Definition, each)) for each in (row.definition_id, row.rule_set_id) if each]
 
 
 def open_output(caller: Caller, output_id: str) -> "Output":

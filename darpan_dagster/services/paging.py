@@ -45,9 +45,7 @@ def page_of(
 ) -> Page[T]:
     """One page of a query, with `view` applied to each row. `paging.query` is looked for in `searched`."""
     if paging.query:
-        statement = statement.where(
-            or_(*(column.icontains(paging.query, autoescape=True) for column in searched))
-        )
+        statement = statement.where(or_(*(column.icontains(paging.query, autoescape=True) for column in searched)))
     total = session.scalar(select(func.count()).select_from(statement.order_by(None).subquery())) or 0
     rows = session.execute(statement.offset(paging.offset).limit(paging.size)).all()
     return Page([view(*row) for row in rows], total, paging)

@@ -29,30 +29,20 @@ class Reaped:
 def reap(app: App, minutes: float | None = None) -> Reaped:
     minutes = app.settings.reap_after_minutes if minutes is None else minutes
     cutoff = now() - timedelta(minutes=minutes)
-    reason = (
-        f"No sign of life for over {minutes:g} minutes, so the reaper ended it. Its process probably died."
-    )
+    reason = f"No sign of life for over {minutes:g} minutes, so the reaper ended it. Its process probably died."
     records = app.dagster.get_run_records(RunsFilter(statuses=_UNFINISHED))
     runs = [record.dagster_run for record in records]
     started = {run.tags.get(RESULT_TAG) for run in runs if run.status in _STARTED}
     with app.db.write() as session:
-        silent = session.scalars(
-            select(RunResult).where(RunResult.status.in_(ACTIVE), RunResult.updated_at < cutoff)
-        )
+        silent = session.scalars(select(RunResult).where(RunResult.status.in_(ACTIVE), RunResult.updated_at < cutoff))
         fresh = {
-            r.dagster_run.tags.get(RESULT_TAG)
-            for r in records
-            if r.update_timestamp.timestamp() >= cutoff.timestamp()
+            r.dagster_run.tags.get(RESULT_TAG) for r in records if r.update_timestamp.timestamp() >= cutoff.timestamp()
         }
         moving = _moving_queues(session, cutoff)
         dead = [
             result
             for result in silent
-            if not (
-                result.status == Status.PENDING
-                and result.launcher in moving
-                and result.id not in started - fresh
-            )
+            if not (result.status == Status.PENDING and result.launcher in moving and result.id not in started - fresh)
         ]
         for result in dead:
             results.end(result, Status.FAILED, reason, retryable=True)
@@ -66,9 +56,7 @@ def reap(app: App, minutes: float | None = None) -> Reaped:
         record.dagster_run
         for record in records
         if {record.dagster_run.run_id, record.dagster_run.tags.get(RESULT_TAG)} & ended
-        or (
-            record.update_timestamp.timestamp() < cutoff.timestamp() and _abandoned(record.dagster_run, alive)
-        )
+        or (record.update_timestamp.timestamp() < cutoff.timestamp() and _abandoned(record.dagster_run, alive))
     ]
     for run in stuck:
         app.dagster.report_run_failed(run, reason)
@@ -80,8 +68,7 @@ def _moving_queues(session: Session, cutoff: datetime) -> set[str]:
     """Waiting is no fault while another run has lately worked."""
     worked = select(RunResult.id).where(RunResult.stage.is_not(None), RunResult.updated_at >= cutoff)
     anywhere, served = (
-        session.scalar(each.limit(1))
-        for each in (worked, worked.where(RunResult.launcher == Launcher.SERVER))
+        session.scalar(each.limit(1)) for each in (worked, worked.where(RunResult.launcher == Launcher.SERVER))
     )
     return {launcher for launcher, moves in ((Launcher.DAEMON, anywhere), (Launcher.SERVER, served)) if moves}
 

@@ -41,9 +41,7 @@ class ResultView:
     history: HistoryCounts | None
 
     @classmethod
-    def of(
-        cls, result: RunResult, batch: Batch, output_id: str | None, counts: dict[str, Any] | None
-    ) -> "ResultView":
+    def of(cls, result: RunResult, batch: Batch, output_id: str | None, counts: dict[str, Any] | None) -> "ResultView":
         summary = msgspec.convert(result.summary, Summary) if result.summary else None
         return cls(
             id=result.id,
@@ -66,9 +64,7 @@ class ResultView:
         )
 
 
-def list_results(
-    caller: Caller, saved_run_id: str | None = None, paging: Paging = EVERYTHING
-) -> Page[ResultView]:
+def list_results(caller: Caller, saved_run_id: str | None = None, paging: Paging = EVERYTHING) -> Page[ResultView]:
     """Newest first."""
     wanted = viewed(caller).order_by(RunResult.created_at.desc())
     if saved_run_id:
@@ -100,10 +96,7 @@ def cancel(caller: Caller, result_id: str) -> ResultView:
     """End the result now. Its worker notices at its next heartbeat, and stops."""
     with caller.write(Role.MEMBER) as session:
         result = own_result(caller, session, result_id)
-        if (
-            not end(result, Status.CANCELLED, f"Cancelled by {caller.name}.")
-            and result.status != Status.CANCELLED
-        ):
+        if not end(result, Status.CANCELLED, f"Cancelled by {caller.name}.") and result.status != Status.CANCELLED:
             raise Refused(f"the run has already ended, as {result.status}.")
     finish(caller.app, result_id)
     return get_result(caller, result_id)
@@ -161,8 +154,6 @@ def sweep(app: App, silent_since: datetime) -> None:
     """Finish the results that ended without anyone queueing their alerts, as when a worker died just then."""
     unclaimed = select(RunResult.id).where(RunResult.notified_at.is_(None), RunResult.status.not_in(ACTIVE))
     with app.db.read() as session:
-        ids = session.scalars(
-            unclaimed.where((RunResult.updated_at < silent_since) | RunResult.stage.is_(None))
-        ).all()
+        ids = session.scalars(unclaimed.where((RunResult.updated_at < silent_since) | RunResult.stage.is_(None))).all()
     for result_id in ids:
         finish(app, result_id)

@@ -76,9 +76,7 @@ def store(caller: Caller, session: Session, document: SavedRun | RuleSet) -> Ver
 
 
 def list_current(caller: Caller, kind: str = "saved_run", paging: Paging = EVERYTHING) -> Page[Version]:
-    current = caller.own(Definition, Definition.kind == kind, Definition.current.is_(True)).order_by(
-        Definition.slug
-    )
+    current = caller.own(Definition, Definition.kind == kind, Definition.current.is_(True)).order_by(Definition.slug)
     with caller.read() as session:
         return page_of(session, current, paging, [Definition.slug, Definition.title], Version.of)
 
@@ -92,9 +90,7 @@ def versions(caller: Caller, slug: str) -> list[Version]:
     """Every version of the saved run or rule set with this ID, newest first."""
     with caller.read() as session:
         caller.get(session, Definition, f'saved run or rule set "{slug}"', Definition.slug == slug)
-        rows = session.scalars(
-            caller.own(Definition, Definition.slug == slug).order_by(Definition.created_at.desc())
-        )
+        rows = session.scalars(caller.own(Definition, Definition.slug == slug).order_by(Definition.created_at.desc()))
         return [Version.of(row) for row in rows]
 
 
@@ -105,9 +101,7 @@ def delete(caller: Caller, slug: str, kind: str = "saved_run") -> None:
         automations = session.scalars(caller.own(Automation, Automation.saved_run_id == slug))
         users = _users_of(caller, session, slug) if kind == "rule_set" else automations.all()
         if users:
-            raise Refused(
-                f'"{slug}" is used by {listed(each.slug for each in users)}. Change or delete those first.'
-            )
+            raise Refused(f'"{slug}" is used by {listed(each.slug for each in users)}. Change or delete those first.')
         row.current = False
 
 
@@ -125,7 +119,5 @@ def current(caller: Caller, session: Session, slug: str, kind: str = "saved_run"
 
 
 def _users_of(caller: Caller, session: Session, rule_set: str) -> list[Definition]:
-    rows = session.scalars(
-        caller.own(Definition, Definition.kind == "saved_run", Definition.current.is_(True))
-    )
+    rows = session.scalars(caller.own(Definition, Definition.kind == "saved_run", Definition.current.is_(True)))
     return [row for row in rows if row.document.get("rule_set") == rule_set]

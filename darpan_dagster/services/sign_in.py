@@ -39,9 +39,7 @@ def sign_in(app: App, name: str, password: str, address: str) -> str:
     """A session token for the user's first tenant. An unknown name fails just as a wrong password does."""
     tried = token_digest(name)  # people do type passwords into the name field
     with app.db.write() as session:  # counted first, so that parallel guesses gain nothing
-        recent = session.scalars(
-            select(SignInAttempt).where(SignInAttempt.created_at > now() - ATTEMPTS_WITHIN)
-        ).all()
+        recent = session.scalars(select(SignInAttempt).where(SignInAttempt.created_at > now() - ATTEMPTS_WITHIN)).all()
         by_name, by_address = sum(a.name == tried for a in recent), sum(a.address == address for a in recent)
         if by_name >= ATTEMPTS_PER_NAME or by_address >= ATTEMPTS_PER_ADDRESS:
             raise OverLimit(f"too many attempts. Try again in {ATTEMPTS_WITHIN.seconds // 60} minutes.")

@@ -43,13 +43,9 @@ def recorded(app: App, batch: Batch, asset: str, found: Found, comparison: Compa
 def load_stage(app: App, batch: Batch, asset: str, kind: type[Found], comparison: Comparison) -> Found:
     for name, uses in _USES.items():
         if name not in batch.stages:
-            raise StaleUpstream(
-                f"{name} is not materialized for this batch. Include it, and what follows it."
-            )
+            raise StaleUpstream(f"{name} is not materialized for this batch. Include it, and what follows it.")
         if batch.stages[name]["used"] != digest(uses(comparison)):
-            raise StaleUpstream(
-                f"{name} is stale: the saved run has changed. Include it, and what follows it."
-            )
+            raise StaleUpstream(f"{name} is stale: the saved run has changed. Include it, and what follows it.")
         if name == asset:
             break
     return msgspec.convert(batch.stages[asset]["found"], kind, dec_hook=lambda _, path: app.storage / path)

@@ -42,23 +42,17 @@ def staged_sources(attempt: Attempt) -> StagedSources | None:
 
 def normalized_datasets(attempt: Attempt, engine: Engine) -> NormalizedDatasets:
     staged = _upstream(attempt, "staged_sources", StagedSources)
-    return _materialize(
-        attempt, "normalized_datasets", lambda to: normalize(engine, attempt.comparison, staged, to)
-    )
+    return _materialize(attempt, "normalized_datasets", lambda to: normalize(engine, attempt.comparison, staged, to))
 
 
 def base_diffs(attempt: Attempt, engine: Engine) -> BaseDiffs:
     normalized = _upstream(attempt, "normalized_datasets", NormalizedDatasets)
-    return _materialize(
-        attempt, "base_diffs", lambda to: find_base_diffs(engine, attempt.comparison, normalized, to)
-    )
+    return _materialize(attempt, "base_diffs", lambda to: find_base_diffs(engine, attempt.comparison, normalized, to))
 
 
 def rule_diffs(attempt: Attempt, engine: Engine) -> RuleDiffs:
     base = _upstream(attempt, "base_diffs", BaseDiffs)
-    return _materialize(
-        attempt, "rule_diffs", lambda to: find_rule_diffs(engine, attempt.comparison, base, to)
-    )
+    return _materialize(attempt, "rule_diffs", lambda to: find_rule_diffs(engine, attempt.comparison, base, to))
 
 
 def generated_outputs(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput, Output] | None:

@@ -29,9 +29,7 @@ def subscribe(caller: Caller, result_id: str) -> Subscribed:
             if not (space and space.active and space.secret):
                 return Subscribed(False, True, "Choose an active default chat space first.")
             session.add(
-                Subscription(
-                    tenant=caller.tenant, run_result_id=result_id, user=caller.name, chat_space_id=space.id
-                )
+                Subscription(tenant=caller.tenant, run_result_id=result_id, user=caller.name, chat_space_id=space.id)
             )
         return Subscribed(True)
 
@@ -64,9 +62,7 @@ def set_default_space(caller: Caller, space_id: str | None) -> SpaceView | None:
 
 def _subscription(caller: Caller, session: Session, result_id: str) -> Subscription | None:
     own_result(caller, session, result_id)
-    return caller.find(
-        session, Subscription, Subscription.run_result_id == result_id, Subscription.user == caller.name
-    )
+    return caller.find(session, Subscription, Subscription.run_result_id == result_id, Subscription.user == caller.name)
 
 
 def _membership(caller: Caller, session: Session) -> Membership:

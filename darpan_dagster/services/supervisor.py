@@ -30,15 +30,11 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
     except Timeout:
         raise Refused("`darpan up` is already running on this DARPAN_HOME.") from None
     with only_one, TemporaryDirectory(prefix="darpan-") as sockets:
-        _stop(
-            [each for each in psutil.process_iter(["cmdline"]) if _is_ours(each.info["cmdline"] or [], home)]
-        )
+        _stop([each for each in psutil.process_iter(["cmdline"]) if _is_ours(each.info["cmdline"] or [], home)])
         try:
             socket.create_server((LOOPBACK, port)).close()
         except OSError as error:
-            raise Refused(
-                f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port."
-            ) from None
+            raise Refused(f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port.") from None
         commands = _commands(home, f"{sockets}/code", port)
         children, stopping = {name: _start(command) for name, command in commands.items()}, Event()
 
@@ -46,9 +42,7 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
             while not stopping.wait(3):
                 for name, child in children.items():
                     if child.poll() is not None:
-                        log.warning(
-                            "Dagster's %s ended with code %s, and is being restarted.", name, child.returncode
-                        )
+                        log.warning("Dagster's %s ended with code %s, and is being restarted.", name, child.returncode)
                         children[name] = _start(commands[name])
 
         (watcher := Thread(target=restart_the_dead, daemon=True)).start()

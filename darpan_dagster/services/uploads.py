@@ -47,9 +47,7 @@ def receive_text(
     try:
         return receive(caller, name, [text.encode(encoding or "utf-8")])
     except UnicodeError:
-        raise InvalidDefinition(
-            f"{name} holds characters that its side's `encoding`, {encoding}, lacks."
-        ) from None
+        raise InvalidDefinition(f"{name} holds characters that its side's `encoding`, {encoding}, lacks.") from None
 
 
 def check_size(caller: Caller, size: int) -> None:

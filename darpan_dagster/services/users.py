@@ -46,10 +46,7 @@ def add_tenant(app: App, slug: str, label: str | None) -> None:
 
 def list_tenants(app: App) -> list[TenantView]:
     with app.db.read() as session:
-        return [
-            TenantView(each.slug, each.label)
-            for each in session.scalars(select(Tenant).order_by(Tenant.slug))
-        ]
+        return [TenantView(each.slug, each.label) for each in session.scalars(select(Tenant).order_by(Tenant.slug))]
 
 
 def add_user(caller: Caller, name: str, role: Role) -> str:
@@ -70,8 +67,7 @@ def add_user(caller: Caller, name: str, role: Role) -> str:
 def list_users(caller: Caller) -> list[UserView]:
     with caller.read() as session:
         return [
-            UserView(each.user, each.role)
-            for each in session.scalars(caller.own(Membership).order_by(Membership.user))
+            UserView(each.user, each.role) for each in session.scalars(caller.own(Membership).order_by(Membership.user))
         ]
 
 
@@ -84,29 +80,19 @@ def revoke_tokens(caller: Caller, name: str) -> None:
 def remove_user(caller: Caller, name: str) -> None:
     with caller.write(Role.OPERATOR) as session:
         session.delete(_membership(caller, session, name))
-        session.execute(
-            delete(Subscription).where(Subscription.tenant == caller.tenant, Subscription.user == name)
-        )
+        session.execute(delete(Subscription).where(Subscription.tenant == caller.tenant, Subscription.user == name))
 
 
 def authenticate(app: App, token: str | None, kind: str = "api") -> Caller:
     with app.db.read() as session:
         unexpired = Token.expires_at.is_(None) | (Token.expires_at > now())
-        valid = (
-            select(Membership)
-            .join(Token)
-            .where(Token.digest == token_digest(token), Token.kind == kind, unexpired)
-        )
+        valid = select(Membership).join(Token).where(Token.digest == token_digest(token), Token.kind == kind, unexpired)
         if membership := session.scalars(valid).first():
             return Caller(app, membership.tenant, Role[membership.role.upper()], membership.user)
-    raise Unauthenticated(
-        "a valid token is needed, in the login_key header." if kind == "api" else "sign in first."
-    )
+    raise Unauthenticated("a valid token is needed, in the login_key header." if kind == "api" else "sign in first.")
 
 
-def issue_token(
-    session: Session, membership: Membership, kind: str, expires_at: datetime | None = None
-) -> str:
+def issue_token(session: Session, membership: Membership, kind: str, expires_at: datetime | None = None) -> str:
     token = f"darpan_{secrets.token_urlsafe(32)}"
     row = Token(tenant=membership.tenant, membership_id=membership.id, kind=kind, digest=token_digest(token))
     row.expires_at = expires_at

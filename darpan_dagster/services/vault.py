@@ -35,9 +35,7 @@ class Vault:
         try:
             return self._cipher().decrypt(sealed).decode()
         except InvalidToken:
-            raise WrongKey(
-                "a stored secret cannot be decrypted. Restore DARPAN_SECRET_KEY or secret.key."
-            ) from None
+            raise WrongKey("a stored secret cannot be decrypted. Restore DARPAN_SECRET_KEY or secret.key.") from None
 
     def rotate(self) -> int:
         """Encrypt every secret afresh: under the first `DARPAN_SECRET_KEY`, or else under a new key file."""

@@ -28,9 +28,7 @@ class Database:
         try:
             self.engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=40)
         except (ArgumentError, ValueError, ImportError):
-            raise StoreUnavailable(
-                "DARPAN_DATABASE_URL must look like postgresql://user@host/database."
-            ) from None
+            raise StoreUnavailable("DARPAN_DATABASE_URL must look like postgresql://user@host/database.") from None
         self._sqlite = self.engine.dialect.name == "sqlite"
         if self._sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)

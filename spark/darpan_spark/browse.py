@@ -53,9 +53,7 @@ def _search(paths: tuple[UPath, ...], span: range, query: str) -> NDArray[np.int
     for file, group, positions in row_groups(paths):
         if positions.start < span.stop and span.start < positions.stop:
             columns = file.read_row_group(group, _SEARCHED).columns
-            found = (
-                pc.match_substring(column, query, ignore_case=True).fill_null(False) for column in columns
-            )
+            found = (pc.match_substring(column, query, ignore_case=True).fill_null(False) for column in columns)
             hits.append(np.flatnonzero(reduce(pc.or_, found).to_numpy()) + positions.start)
     everywhere = np.concatenate(hits)
     return everywhere[(everywhere >= span.start) & (everywhere < span.stop)]

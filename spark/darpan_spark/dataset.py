@@ -35,9 +35,7 @@ class Dataset:
 
     @classmethod
     def both(cls, engine: Engine, comparison: Comparison, normalized: NormalizedDatasets) -> dict[Side, Self]:
-        return {
-            side: cls(engine, comparison, normalized.staged, side, normalized.sides[side]) for side in SIDES
-        }
+        return {side: cls(engine, comparison, normalized.staged, side, normalized.sides[side]) for side in SIDES}
 
     @property
     def source(self) -> Source:
@@ -86,9 +84,7 @@ class Dataset:
     @cached_property
     def rows(self) -> DataFrame:
         """Every staged row."""
-        return self.engine.read(
-            self.sources.folder / self.side, row="long", **dict.fromkeys(self.columns, "string")
-        )
+        return self.engine.read(self.sources.folder / self.side, row="long", **dict.fromkeys(self.columns, "string"))
 
     def judged(self) -> tuple[DataFrame, Column]:
         """Every row, and whether `where` keeps it: it does unless the condition is false."""
@@ -112,9 +108,7 @@ class Dataset:
             return self.rows.withColumns({"compare_id": F.lit(""), "key_hash": F.lit(0).cast("long")})
         # concat_ws would skip a blank field, but stage 2 has failed the run if there is one.
         parts = self.key_parts
-        frame = self.kept.withColumn(
-            "compare_id", F.concat_ws(UNIT_SEPARATOR, *parts) if parts[1:] else parts[0]
-        )
+        frame = self.kept.withColumn("compare_id", F.concat_ws(UNIT_SEPARATOR, *parts) if parts[1:] else parts[0])
         if self.found.no_key:
             frame = frame.where(F.col("compare_id").isNotNull())
         return frame.withColumn("key_hash", F.xxhash64("compare_id"))

@@ -39,9 +39,7 @@ def load_documents(path: Path) -> list[dict[str, Any]]:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise InvalidDefinition("it is over the limit of 1 MB.")
-        documents = [
-            each for each in yaml.load_all(_as_yaml(raw.decode("utf-8-sig")), _Loader) if each is not None
-        ]
+        documents = [each for each in yaml.load_all(_as_yaml(raw.decode("utf-8-sig")), _Loader) if each is not None]
         check_extent(documents)
     except OSError as error:
         raise InvalidDefinition(f"{path}: {error.strerror}.") from None
@@ -109,9 +107,7 @@ def _as_yaml(text: str) -> str:
     if not text.lstrip().startswith('{"') and not re.match(r'\s*\{\s+"', text):
         return text
     pairs = r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
-    return re.sub(pairs, lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text).replace(
-        "\t", " "
-    )
+    return re.sub(pairs, lambda m: m[0] if len(m[0]) == 2 else json.loads(f'"{m[0]}"'), text).replace("\t", " ")
 
 
 class _Loader(yaml.SafeLoader):
@@ -122,9 +118,7 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         if repeated := [name for name, times in names.items() if times > 1]:
-            raise yaml.MarkedYAMLError(
-                problem=f"{listed(repeated)} is set twice", problem_mark=node.start_mark
-            )
+            raise yaml.MarkedYAMLError(problem=f"{listed(repeated)} is set twice", problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
 
 
@@ -135,5 +129,5 @@ for _tag, _pattern in {
     "float": r"-?(0|[1-9][0-9]*)\.[0-9]+",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 _Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Decimal(node.value))

@@ -78,9 +78,7 @@ class Engine:
 
         return [part(index) for index in range(count)]
 
-    def in_slices(
-        self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str
-    ) -> DataFrame:
+    def in_slices(self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str) -> DataFrame:
         """The union of `build` over all slices, which are computed one after the other."""
         slices = self.slices(size)
         if len(slices) == 1:
@@ -118,7 +116,5 @@ def _reported(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        lines = [
-            line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))
-        ]
+        lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
         raise EngineFailed(f"the engine {what}: {' '.join(lines)[:600] or type(error).__name__}") from None

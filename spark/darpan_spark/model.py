@@ -33,10 +33,8 @@ Text = Annotated[
 ]
 Expression = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
 
-_SECONDS = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400}
-_TOLERANCE = re.compile(
-    r"((?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:[eE]-?1?[0-9]|e-0[0-9])?) ?(%|ms|[smhd])?"
-)
+_SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400}
+_TOLERANCE = re.compile(r"((?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:[eE]-?1?[0-9]|e-0[0-9])?) ?(%|ms|[smhd])?")
 
 
 class KeyField(Document):
@@ -163,9 +161,7 @@ class Tolerance:
         if unit in _SECONDS:
             return cls(amount * _SECONDS[unit], "seconds")
         if unit and (amount > 100 or amount % Decimal("0.000001")):
-            raise ValueError(
-                f'"{text}" is not a tolerance. A percentage is at most 100, with up to 6 places.'
-            )
+            raise ValueError(f'"{text}" is not a tolerance. A percentage is at most 100, with up to 6 places.')
         return cls(amount, "percent" if unit else "absolute")
 
 
@@ -334,7 +330,5 @@ def _refuse_numbers_of_lists(comparison: Comparison) -> None:
 
 
 def _same_field(first: str, second: str) -> bool:
-    one, other = (
-        name.rpartition("[*].")[2].removeprefix("$.").strip().casefold() for name in (first, second)
-    )
+    one, other = (name.rpartition("[*].")[2].removeprefix("$.").strip().casefold() for name in (first, second))
     return one == other

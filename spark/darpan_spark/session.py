@@ -73,6 +73,8 @@ def _sail(pool: int, scratch: Path) -> Any:
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
     }.items():
         os.environ.setdefault(name, value)
+    # gRPC would send even this connection through the proxy that alerts need.
+    os.environ["no_grpc_proxy"] = f"127.0.0.1,{os.environ.get('no_grpc_proxy') or os.environ.get('no_proxy', '')}"  # noqa: SIM112
     from pysail.spark import SparkConnectServer
 
     server = SparkConnectServer("127.0.0.1", 0)

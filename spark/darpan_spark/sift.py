@@ -30,9 +30,7 @@ class Settled:
     rows: dict[Side, int]  # more than `pairs` on a side with `group`
 
 
-def sift(
-    datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], folder: UPath
-) -> tuple[Suspects, Settled]:
+def sift(datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], folder: UPath) -> tuple[Suspects, Settled]:
     """Fingerprint the column `pairs`, and copy the records of the unsettled keys into `folder`."""
     engine = datasets["left"].engine
     rows = [dataset.staged.rows for dataset in datasets.values()]
@@ -65,9 +63,7 @@ def suspect_records(dataset: Dataset, suspects: Suspects) -> DataFrame:
     return records.where(F.col("side") == dataset.side).drop("side")
 
 
-def _sifted(
-    datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], salt: str, only: Slice
-) -> DataFrame:
+def _sifted(datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], salt: str, only: Slice) -> DataFrame:
     """A row for each unsettled key hash, and one without a hash that counts the settled pairs."""
     grouped = [side for side in SIDES if datasets[side].source.group]
     narrow = []
@@ -87,12 +83,8 @@ def _sifted(
     return (
         union(narrow)
         .groupBy("key_hash")
-        .agg(
-            F.bit_xor("fingerprint").alias("fingerprint"), *(F.sum(n).alias(n) for n in ("weight", *grouped))
-        )
+        .agg(F.bit_xor("fingerprint").alias("fingerprint"), *(F.sum(n).alias(n) for n in ("weight", *grouped)))
         .groupBy(F.when(~settled, F.col("key_hash")).alias("key_hash"))
         .agg(F.count(F.lit(1)).alias("pairs"), *(F.sum(side).alias(side) for side in grouped))
-        .select(
-            "key_hash", "pairs", *(F.col(side if side in grouped else "pairs").alias(side) for side in SIDES)
-        )
+        .select("key_hash", "pairs", *(F.col(side if side in grouped else "pairs").alias(side) for side in SIDES))
     )

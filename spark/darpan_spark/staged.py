@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from darpan_spark.errors import DarpanError, listed
 
 # Unicode's White_Space. `str.strip()` would also take U+001C to U+001F.
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
+WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _JSON_ROOT = re.compile(r"^(?:\$?(?:\[\*\])+(?:\.|$)|\$(?:\.|$))")
 
 

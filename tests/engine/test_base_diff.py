@@ -26,9 +26,7 @@ def plainly(left, right):
         elif not (ones and others):
             found.append(f"ONLY_IN_{'LEFT' if ones else 'RIGHT'} {key}")
         else:
-            found += [
-                f"RULE {key} {name}" for name, a, b in zip("vw", ones[0], others[0], strict=False) if a != b
-            ]
+            found += [f"RULE {key} {name}" for name, a, b in zip("vw", ones[0], others[0], strict=False) if a != b]
     return sorted(found), len(by_key[0][""]) + len(by_key[1][""])
 
 

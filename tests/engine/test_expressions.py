@@ -50,9 +50,7 @@ def test_arithmetic_is_exact(compare, op):
     chance, left, right = random.Random(op), [["id", "a", "b"]], [["id", "answer"]]
     with localcontext(prec=80):
         for key in range(200):
-            a, b = (
-                Decimal(chance.randrange(-(10**n), 10**n) or 1).scaleb(-chance.randrange(5)) for n in (12, 6)
-            )
+            a, b = (Decimal(chance.randrange(-(10**n), 10**n) or 1).scaleb(-chance.randrange(5)) for n in (12, 6))
             answer = {
                 "+": a + b,
                 "-": a - b,

@@ -36,9 +36,7 @@ def test_keys_that_would_match_under_a_normalizer_say_so(compare, left, right, a
 
 def test_keys_that_would_match_in_another_order_say_so(compare):
     rows = "a,b\nx,1\ny,2\n"
-    assert (
-        "`key: [a, b]`" in compare(rows, rows, left={"key": ["a", "b"]}, right={"key": ["b", "a"]}).warnings
-    )
+    assert "`key: [a, b]`" in compare(rows, rows, left={"key": ["a", "b"]}, right={"key": ["b", "a"]}).warnings
 
 
 def test_real_differences_get_no_hint(compare):

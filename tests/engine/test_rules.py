@@ -24,23 +24,15 @@ def spelt(chance, value):
     return chance.choice([f"{value:f}", f"{value:e}", f"{value:,f}", f"{value:.9f}"])
 
 
-@pytest.mark.parametrize(
-    ("op", "tolerance"), [*((op, None) for op in OPS), ("=", "0.01"), ("<", "2"), ("=", "2.5%")]
-)
+@pytest.mark.parametrize(("op", "tolerance"), [*((op, None) for op in OPS), ("=", "0.01"), ("<", "2"), ("=", "2.5%")])
 def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
     chance, pairs, expected = random.Random(f"{op}{tolerance}"), [], []
     for _ in range(300):
-        one = Decimal(chance.choice([0, 1, 40, chance.randrange(-(10**9), 10**9)])).scaleb(
-            chance.randrange(-6, 4)
-        )
-        other = chance.choice(
-            [one, -one, one * Decimal("0.975"), one + chance.choice([Decimal("0.01"), 2, -3])]
-        )
+        one = Decimal(chance.choice([0, 1, 40, chance.randrange(-(10**9), 10**9)])).scaleb(chance.randrange(-6, 4))
+        other = chance.choice([one, -one, one * Decimal("0.975"), one + chance.choice([Decimal("0.01"), 2, -3])])
         pairs.append((spelt(chance, one), spelt(chance, other)))
         a, b = Fraction(one), Fraction(other)
-        margin = Fraction((tolerance or "0").rstrip("%")) * (
-            max(abs(a), abs(b)) / 100 if "%" in str(tolerance) else 1
-        )
+        margin = Fraction((tolerance or "0").rstrip("%")) * (max(abs(a), abs(b)) / 100 if "%" in str(tolerance) else 1)
         if not OPS[op](0 if abs(a - b) <= margin else a - b, 0):
             expected.append(pairs[-1])
     assert broken(pairs, {"op": op, "as": "number", "tolerance": tolerance}) == expected
@@ -217,9 +209,7 @@ def test_groups_on_both_sides_are_summed_exactly_and_never_match_when_unreadable
         right={"group": {"sum": ["v"]}},
     )
     assert result.differences[0]["record"] == {"id": "F", "v": "-0,25", "t": "a, b"}
-    assert [
-        (each["compare_id"], each["left_value"], each["right_value"]) for each in result.differences[1:]
-    ] == [
+    assert [(each["compare_id"], each["left_value"], each["right_value"]) for each in result.differences[1:]] == [
         ("B", "unreadable sum on the left", "unreadable sum on the right"),
         ("C", "mixed currencies on the left", "2"),
         ("D", "$3", "€3"),

@@ -64,15 +64,11 @@ def output_of(tmp_path_factory):
         output = Output(UPath(tmp_path_factory.mktemp("output")))
         kinds = [(each["type"], each.get("side")) for each in differences]
         left, right = (
-            SideSummary(
-                label, 9, kinds.count((f"ONLY_IN_{side.upper()}", side)), kinds.count(("DUPLICATE_KEY", side))
-            )
+            SideSummary(label, 9, kinds.count((f"ONLY_IN_{side.upper()}", side)), kinds.count(("DUPLICATE_KEY", side)))
             for side, label in (("left", "Shop"), ("right", "ERP"))
         )
         rule = RuleSummary("v", "WARN", kinds.count(("RULE", None)), None, TOTALS)
-        summary = Summary(
-            left, right, 7, rule.differences, len(differences), (rule,) if rule.differences else ()
-        )
+        summary = Summary(left, right, 7, rule.differences, len(differences), (rule,) if rule.differences else ())
         files = {side: SourceFile(f"{side}.csv", ("id", "v"), ("id",)) for side in ("left", "right")}
         write_json(output.result_file, Result("SUCCESS", summary, ("=careful",), files))
         pq.write_table(pa.Table.from_pylist(differences, DIFFERENCES), output.differences_file.path, 10_000)
@@ -90,10 +86,7 @@ def exported(output, kind):
 
 
 def sheets_of(content):
-    return {
-        sheet.title: [list(row) for row in sheet.values]
-        for sheet in openpyxl.load_workbook(io.BytesIO(content))
-    }
+    return {sheet.title: [list(row) for row in sheet.values] for sheet in openpyxl.load_workbook(io.BytesIO(content))}
 
 
 @pytest.mark.parametrize(

@@ -127,9 +127,7 @@ def test_an_error_far_down_names_its_line():
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(
-    st.lists(
-        st.lists(st.text('ae,;|\t"\r\n \x00\x1f\xa0\u0301\\', max_size=6), min_size=3, max_size=3), max_size=6
-    ),
+    st.lists(st.lists(st.text('ae,;|\t"\r\n \x00\x1f\xa0\u0301\\', max_size=6), min_size=3, max_size=3), max_size=6),
     st.sampled_from(",;|\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )

@@ -66,9 +66,7 @@ def test_unreadable_files_are_refused_with_the_cause(content, name, start):
     assert refusal(content, name).startswith(start)
 
 
-@pytest.mark.parametrize(
-    ("name", "problem"), [("absent", "there is no such file."), ("", "this is a folder.")]
-)
+@pytest.mark.parametrize(("name", "problem"), [("absent", "there is no such file."), ("", "this is a folder.")])
 def test_a_path_must_be_a_file(tmp_path, name, problem):
     with pytest.raises(BadInput, match=problem):
         stage(UPath(tmp_path / name), "a.csv", SOURCE, UPath(tmp_path / "staged"))
@@ -105,8 +103,7 @@ def test_cleaning_keeps_the_unit_separator():
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(
     st.lists(
-        st.none()
-        | st.text(st.sampled_from([*WHITE_SPACE, *"ae\r\n\x1f\u0301\u212b\u1100\u1161é金"]), max_size=4)
+        st.none() | st.text(st.sampled_from([*WHITE_SPACE, *"ae\r\n\x1f\u0301\u212b\u1100\u1161é金"]), max_size=4)
     ),
     st.integers(0, 2),
 )

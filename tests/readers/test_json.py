@@ -44,9 +44,7 @@ def test_a_path_enters_nested_arrays_and_counts_where_it_cannot():
     assert result.warnings == ['the path "data.orders.lines" is absent from 1 value.']
 
 
-@pytest.mark.parametrize(
-    "number", ["-0", "-0.0", "1.0E+2", "1e999", "0.10", "9007199254740993", "9" * 5000], ids=len
-)
+@pytest.mark.parametrize("number", ["-0", "-0.0", "1.0E+2", "1e999", "0.10", "9007199254740993", "9" * 5000], ids=len)
 def test_numbers_stay_as_written(number):
     text = f'[{{"id": {number}, "v": [{number}, "{number}"]}}, {{"id": "x"}}]'
     assert read(text, "a.json").table[1] == [number, f'[{number},"{number}"]']
@@ -136,11 +134,7 @@ def leaves(value, name):
 
 
 VALUES = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(-1e30, 1e30)
-    | st.text('e:," \r\n\u0301-0', max_size=5),
+    st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text('e:," \r\n\u0301-0', max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner),
     max_leaves=6,
 )

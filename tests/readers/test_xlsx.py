@@ -103,9 +103,7 @@ def test_a_formula_is_its_stored_result():
 
 
 def test_a_formula_without_a_result_is_refused():
-    assert refusal(with_cell("=1+1"), "a.xlsx").startswith(
-        "the result of 1 formula is not stored, first at B2."
-    )
+    assert refusal(with_cell("=1+1"), "a.xlsx").startswith("the result of 1 formula is not stored, first at B2.")
 
 
 @pytest.mark.parametrize("given_settings", [{}, {"skip_rows": 3}])
@@ -125,10 +123,7 @@ def test_the_only_visible_sheet_with_the_key_is_read():
 
 def test_several_sheets_with_the_key_need_the_setting():
     content = workbook({"March": TABLE[:1], "April": TABLE})
-    assert (
-        refusal(content, "a.xlsx")
-        == 'several sheets hold the key "id". Set `sheet` to one of "March", "April".'
-    )
+    assert refusal(content, "a.xlsx") == 'several sheets hold the key "id". Set `sheet` to one of "March", "April".'
     assert refusal(content, "a.xlsx", sheet="May").startswith('there is no sheet "May".')
     assert read(content, "a.xlsx", sheet="april").table == TABLE
 

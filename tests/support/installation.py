@@ -111,9 +111,7 @@ class Installation:
         """Start a command in a process of its own. What it prints goes to `log`."""
         with self.log.open("ab") as log:
             command = [DARPAN, *map(str, arguments)]
-            return subprocess.Popen(
-                command, env=os.environ | self.environment, stdout=log, stderr=log, cwd=self.folder
-            )
+            return subprocess.Popen(command, env=os.environ | self.environment, stdout=log, stderr=log, cwd=self.folder)
 
     @property
     def log(self):

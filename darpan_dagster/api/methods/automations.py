@@ -68,9 +68,7 @@ def run_now(caller: Caller, params: OneAutomation) -> Answer:
 @method("list#AutomationExecutions", Role.VIEWER)
 def list_executions(caller: Caller, params: OfAutomation) -> Answer:
     """Gives `executions`, newest first, each with the fields of its run result."""
-    return paged(
-        "executions", manage.list_executions(caller, params.automation_id, params.paging), _execution
-    )
+    return paged("executions", manage.list_executions(caller, params.automation_id, params.paging), _execution)
 
 
 @method("list#Connections", Role.VIEWER)

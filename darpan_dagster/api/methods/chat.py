@@ -11,9 +11,7 @@ from darpan_dagster.services.chat_spaces import SpaceView
 class SaveSpace(Params):
     chat_space_id: Id | None = Field(None, description="Leave it out to add a space")
     space_name: Id | None = None
-    google_chat_webhook_url: str | None = Field(
-        None, description="Write-only. Leave it out to keep the stored one"
-    )
+    google_chat_webhook_url: str | None = Field(None, description="Write-only. Leave it out to keep the stored one")
     is_active: bool | None = None
 
 
@@ -22,20 +20,14 @@ class OneSpace(Params):
 
 
 class SaveDefault(Params):
-    chat_space_id: str | None = Field(
-        None, max_length=200, pattern=r"^[^\x00]*$", description="Leave it out for none"
-    )
+    chat_space_id: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description="Leave it out for none")
 
 
 @method("save#TenantChatSpace", Role.ADMIN, SETTINGS)
 def save_space(caller: Caller, params: SaveSpace) -> Answer:
     """Add or change a space. Gives `chatSpace`."""
     changes = {"name": params.space_name, "webhook": params.google_chat_webhook_url}
-    return {
-        "chatSpace": _space(
-            chat_spaces.save(caller, params.chat_space_id, **changes, active=params.is_active)
-        )
-    }
+    return {"chatSpace": _space(chat_spaces.save(caller, params.chat_space_id, **changes, active=params.is_active))}
 
 
 @method("list#TenantChatSpaces", Role.VIEWER, SETTINGS)

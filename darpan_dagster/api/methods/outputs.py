@@ -32,9 +32,7 @@ class GetOutput(OneOutput):
 class GetDifferences(ListParams, GetOutput):
     type: DifferenceType | None = None
     rule: Text | None = None
-    state: State | None = Field(
-        None, description="Page through the history, which holds earlier batches' too"
-    )
+    state: State | None = Field(None, description="Page through the history, which holds earlier batches' too")
 
 
 class Annotate(OneOutput):
@@ -47,9 +45,7 @@ class Annotate(OneOutput):
 @method("list#GeneratedOutputs", Role.VIEWER)
 def list_outputs(caller: Caller, params: OfSavedRun) -> Answer:
     """Gives `generatedOutputs`, newest first."""
-    return paged(
-        "generatedOutputs", outputs.list_outputs(caller, params.saved_run_id, params.paging), generated_output
-    )
+    return paged("generatedOutputs", outputs.list_outputs(caller, params.saved_run_id, params.paging), generated_output)
 
 
 @method("get#GeneratedOutput", Role.VIEWER)
@@ -59,9 +55,7 @@ def get_output(caller: Caller, params: GetOutput) -> Answer:
     for chunk in chunks(outputs.open_output(caller, descriptor.id), params.format):
         content += chunk
         if len(content) > MAX_CONTENT:
-            raise OverLimit(
-                f"this output is over {MAX_CONTENT >> 20} MB. GET /files/{descriptor.id}.{params.format}"
-            )
+            raise OverLimit(f"this output is over {MAX_CONTENT >> 20} MB. GET /files/{descriptor.id}.{params.format}")
     file = {
         "fileName": descriptor.id,
         "contentType": MEDIA_TYPES[params.format],

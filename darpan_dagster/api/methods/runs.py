@@ -50,8 +50,7 @@ def run_saved_run_diff(caller: Caller, params: RunDiff) -> Answer:
     """Reconcile two files. Gives `runResult`: when the run has ended, or at once with `wait: false`."""
     members = params.members or ()
     ids = [
-        upload
-        or uploads.receive_text(caller, params.saved_run_id, members, side, name or side, text or "").id
+        upload or uploads.receive_text(caller, params.saved_run_id, members, side, name or side, text or "").id
         for side, (name, text, upload) in zip(SIDES, params.files, strict=True)
     ]
     started = batches.start_from_uploads(caller, params.saved_run_id, ids, members, params.covers)

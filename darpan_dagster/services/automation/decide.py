@@ -64,35 +64,25 @@ class Look:
         for side in paired:
             for file in self.listings[side].files:
                 by_token[file.token][side].append(file)
-        previous, firings, held = self._forget(), [], False
+        firings: list[Firing] = []
+        previous, held = self._forget(), False
         for token in sorted(by_token, key=in_order):
-            fresh = {
-                side: [f for f in files if (side, f.stamp) not in used]
-                for side, files in by_token[token].items()
-            }
+            fresh = {side: [f for f in files if (side, f.stamp) not in used] for side, files in by_token[token].items()}
             if not any(fresh.values()):
                 continue
             # A corrected file pairs with its old partner, but a fixed name never pairs with yesterday's.
             there = by_token[token] if any(pattern.tokens for pattern in patterns.values()) else fresh
-            files = {
-                side: fresh.get(side) or there.get(side, self.listings[side].files)[-1:] for side in patterns
-            }
+            files = {side: fresh.get(side) or there.get(side, self.listings[side].files)[-1:] for side in patterns}
             sightings = {(side, f): self._sighted(previous, side, f) for side in files for f in files[side]}
             writing = [seen for (side, _), seen in sightings.items() if not self._settled(side, seen)]
             held = held or any(self.now - seen.first < _HOLD for seen in writing)
             first = min(seen.first for (side, file), seen in sightings.items() if file in fresh.get(side, ()))
             if all(files.values()) and not writing:
                 firings += [] if held else _pairs(token, files)
-            elif self.now - first >= (
-                max(self.document.patience, _HOLD) if writing else self.document.patience
-            ):
-                ready = {
-                    s: [f for f in each if self._settled(s, sightings[s, f])] for s, each in files.items()
-                }
+            elif self.now - first >= (max(self.document.patience, _HOLD) if writing else self.document.patience):
+                ready = {s: [f for f in each if self._settled(s, sightings[s, f])] for s, each in files.items()}
                 present = {side: each[-1] if each else None for side, each in ready.items()}
-                if not all(present.values()) and any(
-                    f and (s, f.stamp) not in reported for s, f in present.items()
-                ):
+                if not all(present.values()) and any(f and (s, f.stamp) not in reported for s, f in present.items()):
                     firings.append(Firing(token, present))
         return firings
 
@@ -103,9 +93,7 @@ class Look:
             firing = Firing.scheduled(self.document, due.at)
             files = newest_pair({side: each.files for side, each in self.listings.items()}, firing.token)
             # Every file is sighted, whatever the others' state, so that they all settle together.
-            settled = [
-                self._settled(side, self._sighted(previous, side, f)) for side, f in files.items() if f
-            ]
+            settled = [self._settled(side, self._sighted(previous, side, f)) for side, f in files.items() if f]
             overdue = self.now - due.at - self.document.patience
             if any(listing.at < due.at for listing in self.listings.values()):
                 waiting.append(due)
@@ -153,17 +141,10 @@ class Look:
 def newest_pair(files: Mapping[Side, list[Dropped]], day: str) -> dict[Side, Dropped | None]:
     """Each side's newest file under the latest token that starts with `day`, a complete pair if there is one."""
     tokens = [
-        {f.token for f in each if f.token.startswith(day)}
-        for each in files.values()
-        if any(f.token for f in each)
+        {f.token for f in each if f.token.startswith(day)} for each in files.values() if any(f.token for f in each)
     ]
-    token = (
-        max(set.intersection(*tokens) or set.union(*tokens), key=in_order, default=None) if tokens else None
-    )
-    return {
-        side: next((f for f in reversed(each) if f.token in (token, "")), None)
-        for side, each in files.items()
-    }
+    token = max(set.intersection(*tokens) or set.union(*tokens), key=in_order, default=None) if tokens else None
+    return {side: next((f for f in reversed(each) if f.token in (token, "")), None) for side, each in files.items()}
 
 
 def _pairs(token: str, files: Mapping[Side, list[Dropped]]) -> Iterator[Firing]:

@@ -70,9 +70,7 @@ class AutomationDocument(Document):
     @classmethod
     def _cron(cls, schedule: str | None) -> str | None:
         try:
-            if schedule and (
-                len(schedule.split()) != 5 or not next(CronSim(schedule, datetime.now(UTC)), None)
-            ):
+            if schedule and (len(schedule.split()) != 5 or not next(CronSim(schedule, datetime.now(UTC)), None)):
                 raise CronSimError
         except CronSimError:
             raise ValueError(f'"{schedule}" is not a cron schedule such as "0 6 * * *".') from None
@@ -82,9 +80,7 @@ class AutomationDocument(Document):
     def _can_fire(self) -> Self:
         tokens = {pattern.tokens for pattern in self.patterns.values() if pattern.tokens}
         if len(tokens) > 1:
-            raise ValueError(
-                "both paths need the same of {date} and {batch}, so that their files can be paired."
-            )
+            raise ValueError("both paths need the same of {date} and {batch}, so that their files can be paired.")
         if not self.schedule and (self.window or not self.patterns):
             raise ValueError("`window`, or a query on both sides, needs a `schedule`.")
         dated = not self.schedule and any("date" in each for each in tokens)
@@ -105,9 +101,7 @@ class AutomationDocument(Document):
         return duration(self.deadline or ("0s" if self.schedule else "24h"))
 
     def fires_after(self, moment: datetime) -> Iterator[datetime]:
-        return (
-            CronSim(self.schedule, moment.astimezone(ZoneInfo(self.timezone))) if self.schedule else iter(())
-        )
+        return CronSim(self.schedule, moment.astimezone(ZoneInfo(self.timezone))) if self.schedule else iter(())
 
     def window_at(self, fire: datetime) -> tuple[datetime, datetime] | None:
         """The local midnights that start and end the window. Weeks start on Monday."""

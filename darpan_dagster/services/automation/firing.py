@@ -24,9 +24,7 @@ RETRY_AFTER = (timedelta(minutes=1), timedelta(minutes=15))
 @dataclass(frozen=True)
 class Firing:
     token: str = ""
-    files: Mapping[Side, Dropped | None] = field(
-        default_factory=dict
-    )  # a side not named here is looked for later
+    files: Mapping[Side, Dropped | None] = field(default_factory=dict)  # a side not named here is looked for later
     window: tuple[datetime, datetime] | None = None
     day: date | None = None
 
@@ -61,9 +59,7 @@ def retry_failures(app: App) -> None:
     failed = (
         select(Execution, RunResult)
         .join(RunResult)
-        .join(
-            Automation, (Automation.tenant == Execution.tenant) & (Automation.slug == Execution.automation_id)
-        )
+        .join(Automation, (Automation.tenant == Execution.tenant) & (Automation.slug == Execution.automation_id))
         .where(RunResult.status == Status.FAILED, RunResult.retryable.is_(True), Automation.paused.is_(False))
         .where(RunResult.trigger != Trigger.RUN_NOW, RunResult.finished_at < now() - RETRY_AFTER[0])
     )

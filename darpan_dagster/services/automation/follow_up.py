@@ -59,15 +59,11 @@ def _follow_up(caller: Caller, execution_id: str, result: RunResult) -> None:
         row.follow_up, row.note = not done, " ".join(notes) or None
 
 
-def _archive(
-    caller: Caller, document: AutomationDocument, execution: Execution, result: RunResult
-) -> Iterator[str]:
+def _archive(caller: Caller, document: AutomationDocument, execution: Execution, result: RunResult) -> Iterator[str]:
     with caller.read() as session:
         batch = session.get_one(Batch, result.batch_id)
         unfetched = (
-            select(Batch)
-            .join(RunResult)
-            .where(RunResult.automation_id == document.id, RunResult.status.in_(ACTIVE))
+            select(Batch).join(RunResult).where(RunResult.automation_id == document.id, RunResult.status.in_(ACTIVE))
         )
         queued = session.scalars(unfetched.where(Batch.tenant == caller.tenant)).all()
     for side, original in originals_of(batch).items():
@@ -82,9 +78,7 @@ def _archive(
         yield note
 
 
-def _move_if_unchanged(
-    caller: Caller, connection: str, path: str, original: Original, folder: str
-) -> tuple[str, bool]:
+def _move_if_unchanged(caller: Caller, connection: str, path: str, original: Original, folder: str) -> tuple[str, bool]:
     with open_files(caller, connection) as files:
         content = hashlib.sha256()
         try:

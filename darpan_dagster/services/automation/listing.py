@@ -32,9 +32,7 @@ class Lister:
         self._running: dict[Host, Future[dict[str, Listing]]] = {}
         self._latest: dict[Host, dict[str, Listing]] = {}
 
-    def listings(
-        self, app: App, wanted: Mapping[Host, set[str]], seconds: float
-    ) -> dict[Host, dict[str, Listing]]:
+    def listings(self, app: App, wanted: Mapping[Host, set[str]], seconds: float) -> dict[Host, dict[str, Listing]]:
         """The latest listing of each pattern, by host."""
         started = []
         for host, patterns in wanted.items():
@@ -58,17 +56,10 @@ def _list(app: App, host: Host, patterns: set[str], future: Future[dict[str, Lis
                     listings[pattern] = Listing(now(), Pattern(pattern).find(files))
                 except (DarpanError, PermissionError) as error:  # this folder's fault, not the host's
                     reason = error.strerror if isinstance(error, OSError) else error
-                    listings[pattern] = Listing(
-                        now(), [], f'connection "{host[1]}", {pattern}: {reason}', True
-                    )
+                    listings[pattern] = Listing(now(), [], f'connection "{host[1]}", {pattern}: {reason}', True)
     except Exception as error:
-        problem = (
-            str(error)
-            if isinstance(error, DarpanError)
-            else f'connection "{host[1]}": {type(error).__name__}'
-        )
+        problem = str(error) if isinstance(error, DarpanError) else f'connection "{host[1]}": {type(error).__name__}'
         listings = (
-            dict.fromkeys(patterns, Listing(started, [], problem, not isinstance(error, ConnectionLost)))
-            | listings
+            dict.fromkeys(patterns, Listing(started, [], problem, not isinstance(error, ConnectionLost))) | listings
         )
     future.set_result(listings)

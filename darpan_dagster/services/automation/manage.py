@@ -66,14 +66,10 @@ def store(caller: Caller, session: Session, document: AutomationDocument) -> Non
     saved_runs.resolve(caller, session, document.saved_run, document.members)
     for use in (document.left, document.right, document.upload):
         if use and (own_connection(caller, session, use.connection).kind == "sql") == bool(use.path):
-            raise InvalidDefinition(
-                f'connection "{use.connection}" takes {"a query" if use.path else "a path"}.'
-            )
+            raise InvalidDefinition(f'connection "{use.connection}" takes {"a query" if use.path else "a path"}.')
     space = own_space(caller, session, document.chat_space) if document.chat_space else None
     row = caller.find(session, Automation, Automation.slug == document.id)
-    if not row or any(
-        row.document.get(name) != document.written().get(name) for name in ("schedule", "timezone")
-    ):
+    if not row or any(row.document.get(name) != document.written().get(name) for name in ("schedule", "timezone")):
         row = row or Automation(tenant=caller.tenant, slug=document.id)
         row.scheduled_until = now()  # a new schedule owes nothing for the past
     row.saved_run_id, row.chat_space_id = document.saved_run, space.id if space else None
@@ -124,14 +120,10 @@ def get_execution(caller: Caller, execution_id: str) -> ExecutionView:
     return _executions(caller, Execution.id == execution_id, EVERYTHING).items[0]
 
 
-def list_executions(
-    caller: Caller, slug: str | None = None, paging: Paging = EVERYTHING
-) -> Page[ExecutionView]:
+def list_executions(caller: Caller, slug: str | None = None, paging: Paging = EVERYTHING) -> Page[ExecutionView]:
     if slug:
         get(caller, slug)
-    return _executions(
-        caller, Execution.automation_id == slug if slug else Execution.tenant == caller.tenant, paging
-    )
+    return _executions(caller, Execution.automation_id == slug if slug else Execution.tenant == caller.tenant, paging)
 
 
 def _executions(caller: Caller, condition: Any, paging: Paging) -> Page[ExecutionView]:
@@ -144,9 +136,7 @@ def _executions(caller: Caller, condition: Any, paging: Paging) -> Page[Executio
     wanted = viewed(caller).add_columns(Execution).join(Execution, Execution.run_result_id == RunResult.id)
     with caller.read() as session:
         searched = [Execution.automation_id, Execution.token, RunResult.status]
-        return page_of(
-            session, wanted.where(condition).order_by(Execution.created_at.desc()), paging, searched, view
-        )
+        return page_of(session, wanted.where(condition).order_by(Execution.created_at.desc()), paging, searched, view)
 
 
 def _own(caller: Caller, session: Session, slug: str) -> Automation:

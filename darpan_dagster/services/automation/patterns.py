@@ -45,10 +45,7 @@ class Pattern:
         if "{" in pieces or "}" in pieces or self.text.count("*") + self.text.count("{batch}") > 3:
             raise ValueError("a path can hold {date}, {date:%d.%m.%Y}, and up to three of {batch} and *.")
         for layout in re.findall(r"\{date:([^{}]+)\}", self.text):
-            if (
-                sorted(each.lower() for each in re.findall("%.?", layout)) != ["%d", "%m", "%y"]
-                or "%M" in layout
-            ):
+            if sorted(each.lower() for each in re.findall("%.?", layout)) != ["%d", "%m", "%y"] or "%M" in layout:
                 raise ValueError("a date in a path is spelt with %Y (or %y), %m and %d.")
 
     def find(self, files: Files) -> list[Dropped]:
@@ -56,9 +53,7 @@ class Pattern:
         *parents, name = self.text.split("/")
         folders = [""]
         for parent in parents:
-            folders = [
-                posixpath.join(f, each) for f in folders for each in self._subfolders(files, f, parent)
-            ]
+            folders = [posixpath.join(f, each) for f in folders for each in self._subfolders(files, f, parent)]
         found = [
             Dropped(path, entry.size, entry.modified, token)
             for folder in folders
@@ -107,9 +102,7 @@ class Pattern:
 
 def checked_path(path: str) -> str:
     if {"", ".", ".."} & set(path.removesuffix("/").split("/")) or "\\" in path:
-        raise ValueError(
-            "a path is relative to its connection's root, with / between folders and no . or .. in it."
-        )
+        raise ValueError("a path is relative to its connection's root, with / between folders and no . or .. in it.")
     return path.removesuffix("/")
 
 
@@ -127,8 +120,6 @@ def in_order(token: str) -> list[str]:
 
 def _translated(piece: str) -> str:
     if piece.startswith("{date:"):
-        return (
-            f"({''.join(_DIGITS.get(each) or re.escape(each) for each in re.findall('%.|.', piece[6:-1]))})"
-        )
+        return f"({''.join(_DIGITS.get(each) or re.escape(each) for each in re.findall('%.|.', piece[6:-1]))})"
     wildcards = {"{date}": "([0-9]{4}[-_.]?[0-9]{2}[-_.]?[0-9]{2})", "{batch}": "([^/]+)", "*": "([^/]*)"}
     return wildcards.get(piece) or re.escape(piece)

@@ -55,9 +55,7 @@ def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
     return fired
 
 
-def _advance(
-    caller: Caller, known: Automation, document: AutomationDocument, listings: dict[Side, Listing]
-) -> int:
+def _advance(caller: Caller, known: Automation, document: AutomationDocument, listings: dict[Side, Listing]) -> int:
     """What it fires and what it remembers change in one transaction, so a crash repeats and loses nothing."""
     with caller.app.db.write() as session:
         row = session.get(Automation, known.id)
@@ -84,9 +82,7 @@ def _drops(caller: Caller, session: Session, look: Look) -> list[Firing]:
     look.watch.outage = None
     tokens = {file.token for listing in look.listings.values() for file in listing.files}
     mine = Execution.tenant == caller.tenant, Execution.automation_id == look.document.id
-    earlier = select(Execution.stamps).where(
-        *mine, Execution.token.in_(tokens) if len(tokens) < 1000 else mine[0]
-    )
+    earlier = select(Execution.stamps).where(*mine, Execution.token.in_(tokens) if len(tokens) < 1000 else mine[0])
     return look.drops(session.scalars(earlier) if tokens else ())
 
 
@@ -105,6 +101,4 @@ def _note_outage(caller: Caller, session: Session, look: Look, listing: Listing)
 def _fires_due(document: AutomationDocument, row: Automation) -> list[datetime]:
     """Fires missed while Darpan was down are among them."""
     present = now()
-    return list(
-        islice(takewhile(lambda at: at <= present, document.fires_after(row.scheduled_until)), _FIRES_A_TICK)
-    )
+    return list(islice(takewhile(lambda at: at <= present, document.fires_after(row.scheduled_until)), _FIRES_A_TICK))

@@ -16,13 +16,9 @@ def csv_chunks(output: Output) -> Iterator[bytes]:
     """Stream a header and one row for each difference."""
     yield f"{','.join(DIFFERENCES.names)}\n".encode()
     for batch in output.differences():
-        columns = [
-            _defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns
-        ]
+        columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns]
         text = pa.BufferOutputStream()
-        csv.write_csv(
-            pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False)
-        )
+        csv.write_csv(pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False))
         yield text.getvalue().to_pybytes()
 
 

@@ -37,9 +37,7 @@ def _array(runs: Iterable[pa.Array]) -> Iterator[bytes]:
     for objects in runs:
         yield _BETWEEN.encode() if started else b"[\n    "
         yield (
-            pc.binary_join(pa.ListArray.from_arrays([0, len(objects)], objects), _BETWEEN)[0]
-            .as_buffer()
-            .to_pybytes()
+            pc.binary_join(pa.ListArray.from_arrays([0, len(objects)], objects), _BETWEEN)[0].as_buffer().to_pybytes()
         )
         started = True
     yield b"\n  ]" if started else b"[]"
@@ -50,9 +48,7 @@ def _objects(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterato
         for start in range(0, len(whole), _ROWS):
             # A copy, because `json_values` searches all the bytes that a slice shares.
             batch = pa.concat_batches([whole.slice(start, _ROWS).select(names)])
-            members = {
-                n: batch[n].cast(pa.string()) if n == "record" else json_values(batch[n]) for n in names
-            }
+            members = {n: batch[n].cast(pa.string()) if n == "record" else json_values(batch[n]) for n in names}
             if "message" not in members or not batch["message"].null_count:
                 yield json_objects(members.items())
                 continue

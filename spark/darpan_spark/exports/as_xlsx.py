@@ -89,9 +89,7 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
         yield [["Warnings"], *([warning] for warning in result.warnings)]
 
 
-def _spread(
-    sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]
-) -> None:
+def _spread(sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]) -> None:
     """Give each field of the record, which comes last in `names`, a column. A first pass finds them all."""
     fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
     rows = ([*row[:-1], *map(_record(row).get, fields)] for row in _rows(batches(), names))

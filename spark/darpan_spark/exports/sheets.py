@@ -20,9 +20,7 @@ class Sheets:
         self.bold = workbook.add_format({"bold": True})
         self._places = cache(lambda n: workbook.add_format({"num_format": f"0.{'0' * n}".rstrip(".")}))
 
-    def table(
-        self, title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], limit: int = MAX_ROWS
-    ) -> None:
+    def table(self, title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], limit: int = MAX_ROWS) -> None:
         """Write any rows under a header, going on to another sheet once one holds `limit` rows."""
         rows = iter(rows)
         for number in count(1):

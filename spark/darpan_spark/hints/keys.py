@@ -33,21 +33,12 @@ def key_hints(datasets: dict[Side, Dataset], base: BaseDiffs) -> tuple[str, ...]
     steps = {side: -(-base.sides[side].only_here // _SAMPLE[side]) for side in SIDES}
     keys = engine.read(base.folder / "keys", compare_id="string", kind="int")
     samples = [_changed(keys, datasets[side], steps[side], changes) for side in SIDES]
-    sides = (
-        union(samples)
-        .where(F.isnotnull("key"))
-        .groupBy("change", "key")
-        .agg(*(F.sum(s).alias(s) for s in SIDES))
-    )
+    sides = union(samples).where(F.isnotnull("key")).groupBy("change", "key").agg(*(F.sum(s).alias(s) for s in SIDES))
     meeting = sides.where((F.col("left") == 1) & (F.col("right") == 1)).groupBy("change").count()
     gains = {row["change"]: row["count"] * steps["left"] * steps["right"] for row in engine.collect(meeting)}
     best = max(sorted(gains), key=gains.__getitem__, default=None)
     if best is None or gains[best] < _MANY * unmatched:
-        return (
-            ()
-            if base.matched
-            else ("No key is on both sides. Check that `key` names the same thing on each.",)
-        )
+        return () if base.matched else ("No key is on both sides. Check that `key` names the same thing on each.",)
     share = min(gains[best] / unmatched, 1)
     return (f"Few keys match, but about {share:.0%} of the others would with {changes[best].advice}.",)
 
@@ -56,9 +47,7 @@ def _changes(right: Dataset) -> list[_Change]:
     changes = [_Change(f"`normalizer: {name}` on the key", name) for name in NORMALIZERS]
     fields = [key.field for key in right.source.key]
     size = len(fields)
-    swaps = [
-        tuple({a: b, b: a}.get(i, i) for i in range(size)) for a, b in combinations(range(min(size, 4)), 2)
-    ]
+    swaps = [tuple({a: b, b: a}.get(i, i) for i in range(size)) for a, b in combinations(range(min(size, 4)), 2)]
     turns = [tuple((i + turn) % size for i in range(size)) for turn in (1, -1)]
     for order in dict.fromkeys([*swaps, *turns, tuple(reversed(range(size)))] if size > 1 else []):
         names = ", ".join(fields[index] for index in order)
@@ -70,21 +59,14 @@ def _changes(right: Dataset) -> list[_Change]:
 
 def _changed(keys: DataFrame, dataset: Dataset, step: int, changes: list[_Change]) -> DataFrame:
     size, compare_id = len(dataset.source.key), F.col("compare_id")
-    parts = (
-        [part(compare_id, UNIT_SEPARATOR, index + 1) for index in range(size)] if size > 1 else [compare_id]
-    )
+    parts = [part(compare_id, UNIT_SEPARATOR, index + 1) for index in range(size)] if size > 1 else [compare_id]
 
     def key(change: _Change) -> Column:
         values = [
-            F.col(f"part{i}")
-            for i in (change.order if change.order and dataset.side == "right" else range(size))
+            F.col(f"part{i}") for i in (change.order if change.order and dataset.side == "right" else range(size))
         ]
         return F.concat(
-            *(
-                piece
-                for value in values
-                for piece in (normalized(value, change.normalizer), F.lit(UNIT_SEPARATOR))
-            )
+            *(piece for value in values for piece in (normalized(value, change.normalizer), F.lit(UNIT_SEPARATOR)))
         )
 
     sampled = (F.col("kind") == ONLY_IN[dataset.side]) & (

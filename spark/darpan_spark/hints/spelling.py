@@ -29,9 +29,7 @@ def spelling_hints(
         if count < 2 or rule.check or rule.op != "=":
             continue
         values = [
-            (row["left_value"], row["right_value"])
-            for b in read_span(differences, span)
-            for row in b.to_pylist()
+            (row["left_value"], row["right_value"]) for b in read_span(differences, span) for row in b.to_pylist()
         ]
         cures = Counter(
             cure
@@ -41,9 +39,7 @@ def spelling_hints(
         )
         for (cause, setting), times in cures.most_common(1):
             if times >= max(2, _MANY * len(values)):
-                hints.append(
-                    f'Rule "{rule.name}": many values seem to differ only in {cause}. If so, set {setting}.'
-                )
+                hints.append(f'Rule "{rule.name}": many values seem to differ only in {cause}. If so, set {setting}.')
     return hints
 
 
@@ -92,9 +88,7 @@ def _number(text: str, mark: str) -> Decimal | None:
 
 def _days(text: str) -> Iterator[tuple[str | None, datetime]]:
     """Each `date_format` that reads the text, or none for ISO 8601, with what it reads."""
-    if not (
-        match := re.fullmatch(r"([0-9]{1,4}([-/.])[0-9]{1,2}\2[0-9]{1,4})(?:[T ]([0-9:]{4,8}).*)?", text)
-    ):
+    if not (match := re.fullmatch(r"([0-9]{1,4}([-/.])[0-9]{1,2}\2[0-9]{1,4})(?:[T ]([0-9:]{4,8}).*)?", text)):
         return
     for layout in ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%Y-%d-%m"):
         date_format = layout.replace("-", match[2])

@@ -39,18 +39,14 @@ def advance(
     if total := output.result.summary.total_differences + before:
         current = _keyed(engine.read(output.differences_file, **_DIFFERENCE))
         if previous and before:
-            standing = _keyed(engine.read(previous.entries_folder, **_ENTRY)).where(
-                F.col("state").isin("new", "open")
-            )
+            standing = _keyed(engine.read(previous.entries_folder, **_ENTRY)).where(F.col("state").isin("new", "open"))
             late = None
             if (days := saved_run.late_arrival_days) is not None:
                 waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
                 size = total * _BYTES_PER_ENTRY
                 late = settled_keys(engine, comparison, files, waiting, current, size, scratch / "late")
             matched = (
-                engine.read(output.matched_folder, compare_id="string")
-                if saved_run.batches == "incremental"
-                else None
+                engine.read(output.matched_folder, compare_id="string") if saved_run.batches == "incremental" else None
             )
 
             def build(only: Slice) -> DataFrame:
@@ -58,13 +54,9 @@ def advance(
 
             entries = engine.in_slices(build, total * _BYTES_PER_ENTRY, scratch / "unsorted", **_ENTRY)
         else:
-            entries = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())}).select(
-                *_ENTRY
-            )
+            entries = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())}).select(*_ENTRY)
         engine.write(entries, ledger.entries_folder, order=[*_SECTION, "compare_id", "side", "row"])
-        counted = (
-            engine.read(ledger.entries_folder, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
-        )
+        counted = engine.read(ledger.entries_folder, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
         sections = [Section(**row) for row in engine.collect(counted)]
     remove(scratch)
     folder.mkdir(parents=True, exist_ok=True)
@@ -84,9 +76,7 @@ def _entries(
             "since": F.coalesce("since", F.lit(day.isoformat())),
         }
     )
-    gone = standing.join(current.select("identity"), "identity", "left_anti").withColumn(
-        "state", F.lit("resolved")
-    )
+    gone = standing.join(current.select("identity"), "identity", "left_anti").withColumn("state", F.lit("resolved"))
     if matched is not None:
         seen_again = matched.join(standing.select("compare_id"), "compare_id", "left_semi")
         gone = _restated(gone.withColumn("state", F.lit("open")), seen_again, "resolved")
@@ -98,9 +88,7 @@ def _entries(
 def _restated(entries: DataFrame, keys: DataFrame, state: str) -> DataFrame:
     marked = keys.select("compare_id", F.lit(state).alias("restated"))
     return (
-        entries.join(marked, "compare_id", "left")
-        .withColumn("state", F.coalesce("restated", "state"))
-        .drop("restated")
+        entries.join(marked, "compare_id", "left").withColumn("state", F.coalesce("restated", "state")).drop("restated")
     )
 
 

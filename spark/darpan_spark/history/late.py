@@ -36,14 +36,10 @@ def settled_keys(
         ]
         engine.write(union(pairs), folder / "pairs")
     found = engine.read(folder / "pairs", compare_id="string", left="string", right="string")
-    (sizes,) = engine.collect(
-        found.agg(F.count("compare_id").alias("rows"), F.sum(F.length("left")).alias("size"))
-    )
+    (sizes,) = engine.collect(found.agg(F.count("compare_id").alias("rows"), F.sum(F.length("left")).alias("size")))
     if not sizes["rows"]:
         return None
-    sides = {
-        side: _stage(engine, found, side, files[side], folder / "staged" / side, **sizes) for side in SIDES
-    }
+    sides = {side: _stage(engine, found, side, files[side], folder / "staged" / side, **sizes) for side in SIDES}
     by_id = {"key": (KeyField(field=_KEY),), "where": None}
     paired = comparison.model_copy(
         update={
@@ -79,9 +75,5 @@ def _stage(
         for index, names in enumerate(spellings.values(), 1)
     ]
     parsed = pairs.select("compare_id", F.from_json(side, "map<string,string>").alias("record"))
-    engine.write(
-        parsed.select(F.lit(1).cast("long").alias("row"), F.col("compare_id").alias("c0"), *values), folder
-    )
-    return Staged(
-        file.name, (_KEY, *(names[0] for names in spellings.values())), rows, size, records=file.records
-    )
+    engine.write(parsed.select(F.lit(1).cast("long").alias("row"), F.col("compare_id").alias("c0"), *values), folder)
+    return Staged(file.name, (_KEY, *(names[0] for names in spellings.values())), rows, size, records=file.records)

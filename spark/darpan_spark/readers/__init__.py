@@ -25,9 +25,7 @@ _READERS = {
 }
 
 
-def stage(
-    path: UPath, name: str, source: Source, folder: UPath, stop: threading.Event | None = None
-) -> Staged:
+def stage(path: UPath, name: str, source: Source, folder: UPath, stop: threading.Event | None = None) -> Staged:
     """Read the file at `path`, which its user knows as `name`, into Parquet parts in `folder`."""
     reading = Reading(path, name, source, stop)
     with closing(Parts(folder)) as parts, closing(read(reading)) as batches:

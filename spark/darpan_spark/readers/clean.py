@@ -27,8 +27,7 @@ def clean(values: pa.Array) -> pa.Array:
     # Read as signed, every byte outside ASCII is negative.
     lowest = used.min(initial=127)
     trim = lowest <= _SPACE and (
-        data.take(offsets[:-1], mode="clip").min() <= _SPACE
-        or data.take(offsets[1:] - 1, mode="clip").min() <= _SPACE
+        data.take(offsets[:-1], mode="clip").min() <= _SPACE or data.take(offsets[1:] - 1, mode="clip").min() <= _SPACE
     )
     if lowest < 0 and used.view(np.uint8).max() >= _FIRST_COMBINING_BYTE:
         values = _composed(values, str(used.data, "utf-8"))

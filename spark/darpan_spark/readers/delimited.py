@@ -91,13 +91,9 @@ class _Parser:
             if text:
                 yield text, quoted
             if len(held[0]) > MAX_RECORD:
-                raise self._refusal(
-                    f"a row is over the limit of {MAX_RECORD // MB} MB, or a quote is never closed."
-                )
+                raise self._refusal(f"a row is over the limit of {MAX_RECORD // MB} MB, or a quote is never closed.")
         if held[0]:
-            raise self._refusal(
-                f"a quote is never closed: the file is cut off, or the quote is stray. {_QUOTING}"
-            )
+            raise self._refusal(f"a quote is never closed: the file is cut off, or the quote is stray. {_QUOTING}")
 
     def _parse(self, text: memoryview, quoted: bool) -> list[pa.Array]:
         """One column for each field. An empty row of any width becomes a row of nulls."""

@@ -74,9 +74,7 @@ def _look_inside(document: Raw, reading: Reading) -> None:
     """A lone object is one record, but more often it wraps them."""
     if arrays := dict(_arrays(document, ())):
         path = max(arrays, key=arrays.__getitem__)
-        reading.advice = (
-            f" If the records are in {path}, set `records: {path}` or start the key with `{path}[*].`"
-        )
+        reading.advice = f" If the records are in {path}, set `records: {path}` or start the key with `{path}[*].`"
         if reading.source.key:
             reading.warn(f"the whole file is read as one record.{reading.advice}")
         else:
@@ -150,9 +148,7 @@ class _Walk:
         if not path:
             return values
         steps = (step for value in values if (step := self._step(value, path)))
-        return [
-            r for member, rest in steps if rest or member is not None for r in self._within([member], rest)
-        ]
+        return [r for member, rest in steps if rest or member is not None for r in self._within([member], rest)]
 
     def _step(self, value: object, path: str) -> tuple[Any, str] | None:
         """The member with which a path starts, and the rest of the path. A name may hold dots itself."""

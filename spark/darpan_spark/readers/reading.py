@@ -100,6 +100,4 @@ class Reading:
 
     def limit_expansion(self, packed: int, unpacked: int) -> None:
         if unpacked > max(64 * MB, packed * MAX_EXPANSION):
-            raise self.refusal(
-                f"the file unpacks to over {MAX_EXPANSION} times its size, which is the limit."
-            )
+            raise self.refusal(f"the file unpacks to over {MAX_EXPANSION} times its size, which is the limit.")

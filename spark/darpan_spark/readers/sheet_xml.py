@@ -59,8 +59,7 @@ def examine(archive: ZipFile, sheet: str, reading: Reading) -> Findings:
             height = max(height, int(last[2]))
     if width * height > MAX_CELLS:
         raise reading.refusal(
-            f'sheet "{sheet}" spans over {MAX_CELLS:,} cells, which is the limit. '
-            "Delete cells far from the table."
+            f'sheet "{sheet}" spans over {MAX_CELLS:,} cells, which is the limit. Delete cells far from the table.'
         )
     return findings
 

@@ -20,6 +20,4 @@ def duration_text(seconds: Decimal) -> str:
     """
     minutes, rest = divmod(abs(seconds), 60)
     fraction = f"{rest % 1:f}".removeprefix("0").rstrip("0").rstrip(".")
-    return (
-        f"{'-' if seconds < 0 else ''}{int(minutes // 60):02}:{int(minutes % 60):02}:{int(rest):02}{fraction}"
-    )
+    return f"{'-' if seconds < 0 else ''}{int(minutes // 60):02}:{int(minutes % 60):02}:{int(rest):02}{fraction}"

@@ -54,9 +54,7 @@ def header_without_key(rows: Sequence[Row], reading: Reading) -> int:
     skipping = reading.source.skip_rows is not None
     if not used:
         raise reading.refusal("no row is left after `skip_rows`.") if skipping else reading.empty()
-    names = [
-        cleaned(cell) for cell in rows[used[0] if skipping else likely_header(rows) or 0] if cleaned(cell)
-    ]
+    names = [cleaned(cell) for cell in rows[used[0] if skipping else likely_header(rows) or 0] if cleaned(cell)]
     missing = [key.field for key in reading.source.key if not positions(key.field, names)]
     if len(used) == 1:
         reading.warn(f"its only row does not name {listed(missing)}. If that row is a record, set `header`.")
@@ -104,8 +102,7 @@ def records(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None
         reading.warn("its last row looks like a total, but is read as a record. `where` can leave it out.")
     if repeats:
         reading.warn(
-            f"the header is repeated in {counted(repeats, 'row')}, read as records. "
-            "`where` can leave them out."
+            f"the header is repeated in {counted(repeats, 'row')}, read as records. `where` can leave them out."
         )
 
 

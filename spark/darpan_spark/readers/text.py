@@ -86,11 +86,7 @@ def _decoded(file: BinaryIO, reading: Reading) -> Iterator[bytes]:
             line = None
             if file.seekable():  # counting lines only now keeps it off the path of good files
                 file.seek(0)
-                before = chain(
-                    islice(_unpacked(file, reading), number), [block[: getattr(error, "start", 0)]]
-                )
+                before = chain(islice(_unpacked(file, reading), number), [block[: getattr(error, "start", 0)]])
                 line = 1 + sum(map(line_ends, before))
-            raise reading.refusal(
-                f"the text is not valid {encoding.upper()}. {_NAME_IT}", line=line
-            ) from None
+            raise reading.refusal(f"the text is not valid {encoding.upper()}. {_NAME_IT}", line=line) from None
         yield block

@@ -82,9 +82,7 @@ class _Sheet:
         self._errors = self._long_numbers = 0
         self.cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
         self.has_cells = self.cells.start is not None
-        self._head = [
-            [self._text(cell) or "" for cell in row] for row in islice(self._rows(), table.SEARCHED_ROWS)
-        ]
+        self._head = [[self._text(cell) or "" for cell in row] for row in islice(self._rows(), table.SEARCHED_ROWS)]
         self.header = table.find_header(self._head, reading.source)
 
     def batches(self) -> Iterator[Batch]:
@@ -163,10 +161,6 @@ def _number_text(number: float) -> str:
     ('0.3', '0.3333333333333333', '100000000000000000000')
     """
     text = repr(number)
-    if (
-        len(text) > _EXCEL_DIGITS
-        and not number.is_integer()
-        and (shown := f"{number:.15g}") == f"{number:.12g}"
-    ):
+    if len(text) > _EXCEL_DIGITS and not number.is_integer() and (shown := f"{number:.15g}") == f"{number:.12g}":
         text = shown
     return f"{Decimal(text):f}" if "e" in text else text.removesuffix(".0")

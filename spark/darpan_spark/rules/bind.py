@@ -107,16 +107,12 @@ def _shared_fields(comparison: Comparison, staged: StagedSources) -> tuple[list[
     ignored, named = _ignored(comparison, staged), _named_by_rules(comparison, staged, partners)
     taken = {side: keys[side] | ignored[side] | named[side] for side in SIDES}
     shared = {
-        left: right
-        for left, right in partners.items()
-        if left not in taken["left"] and right not in taken["right"]
+        left: right for left, right in partners.items() if left not in taken["left"] and right not in taken["right"]
     }
     paired = {"left": shared.keys(), "right": set(shared.values())}
     alone = {
         side: [
-            name
-            for index, name in enumerate(fields[side])
-            if index not in taken[side] and index not in paired[side]
+            name for index, name in enumerate(fields[side]) if index not in taken[side] and index not in paired[side]
         ]
         for side in SIDES
     }
@@ -134,9 +130,7 @@ def _shared_fields(comparison: Comparison, staged: StagedSources) -> tuple[list[
     return [(fields["left"][left], fields["right"][right]) for left, right in shared.items()], warnings
 
 
-def _partners(
-    comparison: Comparison, staged: StagedSources, keys: dict[Side, set[int]]
-) -> Iterator[tuple[int, int]]:
+def _partners(comparison: Comparison, staged: StagedSources, keys: dict[Side, set[int]]) -> Iterator[tuple[int, int]]:
     left, right = (staged.sides[side] for side in SIDES)
     ignored, exact = _ignored(comparison, staged), set(left.fields) & set(right.fields)
     for index, name in enumerate(left.fields):
@@ -152,15 +146,11 @@ def _partners(
                 raise
 
 
-def _named_by_rules(
-    comparison: Comparison, staged: StagedSources, partners: dict[int, int]
-) -> dict[Side, set[int]]:
+def _named_by_rules(comparison: Comparison, staged: StagedSources, partners: dict[int, int]) -> dict[Side, set[int]]:
     """A disabled rule counts. A check takes over a shared field only if it reads both sides of it."""
     named: dict[Side, set[int]] = {"left": set(), "right": set()}
     for rule in comparison.rules:
-        left, right = (
-            _found(staged, side, *(name for on, name in _named(rule) if on == side)) for side in SIDES
-        )
+        left, right = (_found(staged, side, *(name for on, name in _named(rule) if on == side)) for side in SIDES)
         if rule.check:
             halves = [(one, other) for one, other in partners.items() if (one in left) != (other in right)]
             left, right = left - {one for one, _ in halves}, right - {other for _, other in halves}
@@ -176,11 +166,7 @@ def _ignored(comparison: Comparison, staged: StagedSources) -> dict[Side, set[in
         loose = name.strip().casefold() + "."
         hits = {
             side: _found(staged, side, name)
-            or {
-                i
-                for i, field in enumerate(staged.sides[side].fields)
-                if f"{field}.".casefold().startswith(loose)
-            }
+            or {i for i, field in enumerate(staged.sides[side].fields) if f"{field}.".casefold().startswith(loose)}
             for side in SIDES
         }
         if not any(hits.values()):

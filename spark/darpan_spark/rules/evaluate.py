@@ -54,9 +54,7 @@ def _candidates(
     packed = [
         F.when(
             _needs_a_look(bound, comparison, digits),
-            joined(
-                f"{position}{between_values}", _shown(bound, "left"), between_values, _shown(bound, "right")
-            ),
+            joined(f"{position}{between_values}", _shown(bound, "left"), between_values, _shown(bound, "right")),
         )
         for position, bound in rules.items()
     ]
@@ -102,11 +100,7 @@ def _shown(bound: BoundRule, side: Side) -> Column:
     values = {name: F.col(f"{side}_{column}") for name, column in bound.columns[side].items()}
     if len(values) == 1:
         return next(iter(values.values()))
-    return (
-        F.concat_ws(", ", *(joined(f"{name}=", value) for name, value in values.items()))
-        if values
-        else F.lit("")
-    )
+    return F.concat_ws(", ", *(joined(f"{name}=", value) for name, value in values.items())) if values else F.lit("")
 
 
 @dataclass(frozen=True)
@@ -126,20 +120,16 @@ class _Judge:
             by_kind = by_kind.when(*self._times(reading))
         by_kind = by_kind.when(self._reads("auto"), order(left, right))
         same_reading = self.comparison.left.reads_values_like(self.comparison.right)
-        identical = left.isNull() & right.isNull() | (
-            left.eqNullSafe(right) if same_reading else F.lit(False)
-        )
+        identical = left.isNull() & right.isNull() | (left.eqNullSafe(right) if same_reading else F.lit(False))
         outcome = (
-            F.when(self._among(lambda rule: rule.op == "=") & identical, 0)
+            F.when(self._with("op", "=") & identical, 0)
             .when(left.isNull() != right.isNull(), _UNORDERED)
             .otherwise(by_kind)
         )
         holds = F.lit(False)
         for op in {rule.op for rule in self.rules.values()}:
-            holds |= self._among(lambda rule, op=op: rule.op == op) & F.col("outcome").isin(*_HOLDS[op])  # type: ignore[misc]
-        judged = comparing.added_to(reading.added_to(candidates.select("*", *texts))).withColumn(
-            "outcome", outcome
-        )
+            holds |= self._with("op", op) & F.col("outcome").isin(*_HOLDS[op])
+        judged = comparing.added_to(reading.added_to(candidates.select("*", *texts))).withColumn("outcome", outcome)
         return keep(judged, ~F.coalesce(holds, F.lit(False)))
 
     def _numbers(self, reading: Steps, comparing: Steps) -> tuple[Column, Column]:
@@ -168,9 +158,7 @@ class _Judge:
         return one.readable & other.readable, outcome.otherwise(strict)
 
     def _times(self, reading: Steps) -> tuple[Column, Column]:
-        days, instants = (
-            F.col("left").rlike(kind) & F.col("right").rlike(kind) for kind in (ISO_DAY, ISO_INSTANT)
-        )
+        days, instants = (F.col("left").rlike(kind) & F.col("right").rlike(kind) for kind in (ISO_DAY, ISO_INSTANT))
         auto = self._reads("auto")
         wanted = self._reads("timestamp", "date") | (auto & (days | instants))
         by_day = self._reads("date") | (auto & days)
@@ -188,9 +176,7 @@ class _Judge:
     def _normalized(self, text: Column) -> Column:
         case: Any = F
         for name in {rule.normalizer for rule in self.rules.values() if rule.normalizer}:
-            case = case.when(
-                self._among(lambda rule, name=name: rule.normalizer == name), NORMALIZERS[name](text)
-            )  # type: ignore[misc]
+            case = case.when(self._with("normalizer", name), NORMALIZERS[name](text))
         return text if case is F else case.otherwise(text)
 
     def _margin(self, unit: str, spelt: Callable[[Any], str | int]) -> Column | None:
@@ -208,10 +194,11 @@ class _Judge:
         return any(rule.read_as in kinds for rule in self.rules.values())
 
     def _reads(self, *kinds: str) -> Column:
-        return self._among(lambda rule: rule.read_as in kinds)
+        return self._with("read_as", *kinds)
 
-    def _among(self, wanted: Callable[[Rule], bool]) -> Column:
-        positions = [position for position, rule in self.rules.items() if wanted(rule)]
+    def _with(self, setting: str, *values: str) -> Column:
+        """Whether a candidate's rule has one of some values for a setting."""
+        positions = [position for position, rule in self.rules.items() if getattr(rule, setting) in values]
         if positions and positions == list(range(positions[0], positions[-1] + 1)):
             return F.col("rule").between(positions[0], positions[-1])
         return F.col("rule").isin(positions) if positions else F.lit(False)

@@ -23,9 +23,7 @@ def measure_checks(dataset: Dataset, records: DataFrame, rules: Iterable[BoundRu
     return sql.measure(dataset.engine, records, sql.number_texts(reads, field), dataset.source.decimal)
 
 
-def half_pairs(
-    dataset: Dataset, records: DataFrame, rules: list[BoundRule], digits: Mapping[str, Digits]
-) -> DataFrame:
+def half_pairs(dataset: Dataset, records: DataFrame, rules: list[BoundRule], digits: Mapping[str, Digits]) -> DataFrame:
     """One side of the pairs, named apart from the other side so that the two can be joined."""
     side = dataset.side
     reads, field = _reads(rules, side)

@@ -41,9 +41,7 @@ def control_totals(
     }
     with localcontext(Context(prec=100)):
         sums = {
-            side: _side_sums(
-                dataset, base, {c for bound in wanted.values() for c in bound.columns[side].values()}
-            )
+            side: _side_sums(dataset, base, {c for bound in wanted.values() for c in bound.columns[side].values()})
             for side, dataset in datasets.items()
         }
         return {
@@ -96,9 +94,7 @@ def _add(sums: _Sums, row: dict[str, Any], column: str) -> None:
 
 def _totals(left: _Sums, right: _Sums) -> ControlTotals:
     kinds = {"only_in_left": ONLY_IN["left"], "only_in_right": ONLY_IN["right"], "duplicates": DUPLICATE}
-    parts = {
-        name: left.by_kind[kind] - right.by_kind[kind] for name, kind in {**kinds, "no_key": _NO_KEY}.items()
-    }
+    parts = {name: left.by_kind[kind] - right.by_kind[kind] for name, kind in {**kinds, "no_key": _NO_KEY}.items()}
     gap = left.by_kind[_ALL] - right.by_kind[_ALL]
     figures = {"left": left.by_kind[_ALL], "right": right.by_kind[_ALL], "gap": gap, **parts}
     figures["changed"] = gap - sum(parts.values())

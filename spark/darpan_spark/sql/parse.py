@@ -53,9 +53,7 @@ def parse(expression: str, *, qualified: bool) -> Node:
     'gt'
     """
     try:
-        statements = [
-            each for each in sqlglot.parse(unicodedata.normalize("NFC", expression), _Darpan) if each
-        ]
+        statements = [each for each in sqlglot.parse(unicodedata.normalize("NFC", expression), _Darpan) if each]
         if len(statements) != 1:
             raise InvalidDefinition("write exactly one expression.")
         tree = _expect(_Checker(qualified).node(statements[0]), "boolean", "the expression")
@@ -118,14 +116,12 @@ class _Checker:
         for side in SIDES:
             if names[0].lower() == side and names[1:]:
                 return Node("field", "text", value=".".join(names[1:]), side=side)
-        raise InvalidDefinition(
-            f"in a check, write left.{e.sql()} or right.{e.sql()}. Text takes single quotes."
-        )
+        raise InvalidDefinition(f"in a check, write left.{e.sql()} or right.{e.sql()}. Text takes single quotes.")
 
     _on_dot = _on_column
 
     def _on_and(self, e: exp.Connector) -> Node:
-        operands = (_expect(self.node(each), "boolean", e.key.upper()) for each in e.flatten(unnest=False))  # type: ignore[no-untyped-call]
+        operands = (_expect(self.node(each), "boolean", e.key.upper()) for each in e.flatten(unnest=False))
         return Node(e.key, "boolean", tuple(operands))
 
     _on_or = _on_and
@@ -190,9 +186,7 @@ class _Checker:
         escape = e.parent.expression.name if isinstance(e.parent, exp.Escape) else "\\"
         if not e.expression.is_string or len(escape) != 1:
             raise InvalidDefinition("LIKE takes a pattern in single quotes.")
-        return Node(
-            e.key, "boolean", (_expect(self.node(e.this), "text", "LIKE"),), (e.expression.name, escape)
-        )
+        return Node(e.key, "boolean", (_expect(self.node(e.this), "text", "LIKE"),), (e.expression.name, escape))
 
     _on_ilike = _on_like
 
@@ -202,9 +196,7 @@ class _Checker:
     def _on_case(self, e: exp.Case) -> Node:
         branches = e.args["ifs"]
         conditions = [
-            self._compare("eq", e.this, each.this)
-            if e.this
-            else _expect(self.node(each.this), "boolean", "WHEN")
+            self._compare("eq", e.this, each.this) if e.this else _expect(self.node(each.this), "boolean", "WHEN")
             for each in branches
         ]
         results = [*(each.args["true"] for each in branches), e.args.get("default") or exp.Null()]
@@ -218,9 +210,7 @@ class _Checker:
     _on_nullif = _on_coalesce
 
     def _on_concat(self, e: Any) -> Node:
-        return Node(
-            "concat", "text", tuple(_expect(self.node(x), "text", "concat") for x in e.iter_expressions())
-        )
+        return Node("concat", "text", tuple(_expect(self.node(x), "text", "concat") for x in e.iter_expressions()))
 
     _on_dpipe = _on_concat
 
@@ -228,23 +218,17 @@ class _Checker:
         if e.expression and not e.expression.is_string:
             _refuse(e)
         op = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(e.args.get("position")).upper(), "trim")
-        return Node(
-            op, "text", (_expect(self.node(e.this), "text", op),), e.expression.name if e.expression else " "
-        )
+        return Node(op, "text", (_expect(self.node(e.this), "text", op),), e.expression.name if e.expression else " ")
 
     def _function(self, op: str, e: Any) -> Node:
         kinds, needed, result = _FUNCTIONS[op]
-        args = [
-            self.node(e.args[name]) for name in e.arg_types if isinstance(e.args.get(name), exp.Expression)
-        ]
+        args = [self.node(e.args[name]) for name in e.arg_types if isinstance(e.args.get(name), exp.Expression)]
         if not needed <= len(args) <= len(kinds):
             _refuse(e)
         counts = [arg for arg, kind in zip(args, kinds, strict=False) if kind == "count"]
         if not all(arg.op == "literal" and re.fullmatch("[0-9]{1,6}", str(arg.value)) for arg in counts):
             raise InvalidDefinition(f"{op}() takes its positions and lengths as whole numbers, such as 2.")
-        values = tuple(
-            _expect(arg, kind, op) for arg, kind in zip(args, kinds, strict=False) if kind != "count"
-        )
+        values = tuple(_expect(arg, kind, op) for arg, kind in zip(args, kinds, strict=False) if kind != "count")
         return Node(op, result, values, tuple(int(arg.value) for arg in counts))
 
 

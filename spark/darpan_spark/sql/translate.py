@@ -74,9 +74,7 @@ def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decim
     for text in texts.values():
         number = read_number(steps, text, decimal)
         sizes += [F.max(F.length(number.whole)), F.max(F.length(number.fraction))]
-    (row,) = engine.collect(
-        steps.added_to(frame).select(*(size.alias(f"s{i}") for i, size in enumerate(sizes)))
-    )
+    (row,) = engine.collect(steps.added_to(frame).select(*(size.alias(f"s{i}") for i, size in enumerate(sizes))))
     return {name: Digits(row[f"s{2 * i}"] or 0, row[f"s{2 * i + 1}"] or 0) for i, name in enumerate(texts)}
 
 
@@ -96,9 +94,7 @@ def with_reads(
             value = times.read_time(steps, text, source.date_format, source.timezone).instant
         else:  # `translate` reports a number that is too long, under its rule's name
             precision = min(digits[name].precision, MAX_DIGITS)
-            value = read_number(steps, text, source.decimal).cast(
-                precision, min(digits[name].places, precision)
-            )
+            value = read_number(steps, text, source.decimal).cast(precision, min(digits[name].places, precision))
         columns.append(value.alias(name))
     return steps.added_to(frame).select("*", *columns) if columns else frame
 
@@ -130,9 +126,7 @@ class _Translator:
 
     def exact(self, node: Node) -> Exact:
         if node.op == "literal":
-            return (
-                Exact.sized(F.lit(None), 1, 0) if node.value is None else Exact.literal(Decimal(node.value))
-            )
+            return Exact.sized(F.lit(None), 1, 0) if node.value is None else Exact.literal(Decimal(node.value))
         if node.op == "read":
             seconds = Digits(times.WHOLE_DIGITS, times.PLACES)
             size = self.digits[read_name(node)] if node.type == "number" else seconds
@@ -143,8 +137,8 @@ class _Translator:
             return self.exact(node.args[0]).rounded(*node.value or (0,))
         if node.op in _ARITHMETIC:
             return _ARITHMETIC[node.op](*map(self.exact, node.args))
-        column, size = self._operation(node)
-        return Exact(column, size or Digits(1, 0))
+        column, common = self._operation(node)
+        return Exact(column, common or Digits(1, 0))
 
     def _operation(self, node: Node) -> tuple[Column, Digits | None]:
         """Apply an operation whose numbers, if it has any, must all be of one type."""
@@ -173,6 +167,4 @@ def _like(pattern: str, escape: str) -> str:
 def _balanced(combine: Callable[[Column, Column], Column], values: Sequence[Column]) -> Column:
     """A long chain of AND or OR would overflow the nesting that Spark Connect allows."""
     half = len(values) // 2
-    return (
-        combine(_balanced(combine, values[:half]), _balanced(combine, values[half:])) if half else values[0]
-    )
+    return combine(_balanced(combine, values[:half]), _balanced(combine, values[half:])) if half else values[0]

@@ -15,13 +15,9 @@ from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, NormalizedDatasets, Suspects
 
 
-def find_base_diffs(
-    engine: Engine, comparison: Comparison, normalized: NormalizedDatasets, folder: UPath
-) -> BaseDiffs:
+def find_base_diffs(engine: Engine, comparison: Comparison, normalized: NormalizedDatasets, folder: UPath) -> BaseDiffs:
     if normalized.empty:
-        return BaseDiffs(
-            folder, normalized, {side: _summary(comparison, normalized, side) for side in SIDES}, 0
-        )
+        return BaseDiffs(folder, normalized, {side: _summary(comparison, normalized, side) for side in SIDES}, 0)
     datasets = Dataset.both(engine, comparison, normalized)
     # Fingerprinting the rules' fields in the same pass saves stage 4 a pass of its own.
     suspects, settled = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
@@ -42,9 +38,7 @@ def find_base_diffs(
     }
     for summary in sides.values():
         if summary.rows != matched + sum(getattr(summary, bucket) for bucket in BUCKETS):
-            raise EngineFailed(
-                f"the rows do not add up, so no result is given: {matched:,} matched, {summary}."
-            )
+            raise EngineFailed(f"the rows do not add up, so no result is given: {matched:,} matched, {summary}.")
     found = BaseDiffs(folder, normalized, sides, matched, suspects)
     if found.differences:
         _write_differences(datasets, found, suspects)
@@ -54,19 +48,13 @@ def find_base_diffs(
 
 def classified_keys(engine: Engine, folder: UPath) -> DataFrame:
     """Each suspect's compare ID, with its `kind` and how many rows hold it on the `left` and `right`."""
-    return engine.read(
-        folder / "keys", key_hash="long", compare_id="string", kind="int", left="long", right="long"
-    )
+    return engine.read(folder / "keys", key_hash="long", compare_id="string", kind="int", left="long", right="long")
 
 
 def unmatched_records(dataset: Dataset, base: BaseDiffs, suspects: Suspects, only: Slice) -> DataFrame:
     """One side's records that are base differences, with their `kind`."""
-    keys = classified_keys(dataset.engine, base.folder).where(
-        (F.col("kind") != MATCHED) & (F.col(dataset.side) > 0)
-    )
-    return (
-        only(keys).select("compare_id", "kind").join(only(suspect_records(dataset, suspects)), "compare_id")
-    )
+    keys = classified_keys(dataset.engine, base.folder).where((F.col("kind") != MATCHED) & (F.col(dataset.side) > 0))
+    return only(keys).select("compare_id", "kind").join(only(suspect_records(dataset, suspects)), "compare_id")
 
 
 def _classified(datasets: dict[Side, Dataset], suspects: Suspects, only: Slice) -> DataFrame:
@@ -87,9 +75,7 @@ def _classified(datasets: dict[Side, Dataset], suspects: Suspects, only: Slice) 
         .otherwise(MATCHED)
     )
     counted = union(narrow).groupBy("compare_id").agg(*(F.sum(side).alias(side) for side in SIDES))
-    return counted.select(
-        F.xxhash64("compare_id").alias("key_hash"), "compare_id", kind.alias("kind"), *SIDES
-    )
+    return counted.select(F.xxhash64("compare_id").alias("key_hash"), "compare_id", kind.alias("kind"), *SIDES)
 
 
 def _count(datasets: dict[Side, Dataset], keys: DataFrame) -> dict[str, int]:
@@ -106,9 +92,7 @@ def _count(datasets: dict[Side, Dataset], keys: DataFrame) -> dict[str, int]:
     return {name: count or 0 for name, count in row.items()}
 
 
-def _summary(
-    comparison: Comparison, normalized: NormalizedDatasets, side: Side, **counts: int
-) -> SideSummary:
+def _summary(comparison: Comparison, normalized: NormalizedDatasets, side: Side, **counts: int) -> SideSummary:
     found, rows = normalized.sides[side], normalized.staged.sides[side].rows
     return SideSummary(comparison.label(side), rows, no_key=found.no_key, filtered=found.filtered, **counts)
 
@@ -120,9 +104,7 @@ def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects:
     def differences(only: Slice) -> DataFrame:
         frames = []
         for dataset in (datasets[side] for side in SIDES if counts[side]):
-            records = dataset.rolled_up(
-                unmatched_records(dataset, base, suspects, only), dataset.columns, ["kind"]
-            )
+            records = dataset.rolled_up(unmatched_records(dataset, base, suspects, only), dataset.columns, ["kind"])
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))
         return union(frames)
 

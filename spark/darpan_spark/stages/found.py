@@ -79,9 +79,7 @@ class NormalizedDatasets:
     @staticmethod
     def depends_on(comparison: Comparison) -> list[Any]:
         return [
-            source.model_dump(
-                mode="json", exclude={"label", *(() if source.where else ("date_format", "timezone"))}
-            )
+            source.model_dump(mode="json", exclude={"label", *(() if source.where else ("date_format", "timezone"))})
             for source in map(comparison.source, SIDES)
         ]
 

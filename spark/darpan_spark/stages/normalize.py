@@ -16,13 +16,9 @@ from darpan_spark.stages.found import NormalizedDatasets, NormalizedSide, Staged
 from darpan_spark.values.decimals import Digits, TooManyDigits
 
 
-def normalize(
-    engine: Engine, comparison: Comparison, staged: StagedSources, folder: UPath
-) -> NormalizedDatasets:
+def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, folder: UPath) -> NormalizedDatasets:
     found = dict.fromkeys(SIDES, NormalizedSide())
-    datasets = [
-        Dataset(engine, comparison, staged, side, found[side]) for side in SIDES if staged.sides[side].rows
-    ]
+    datasets = [Dataset(engine, comparison, staged, side, found[side]) for side in SIDES if staged.sides[side].rows]
     if not datasets:
         return NormalizedDatasets(folder, staged, found)
     datasets = [_measured(each, each.rows, _where_numbers(each)) for each in datasets]
@@ -33,9 +29,7 @@ def normalize(
         counts = replace(dataset.found, filtered=census["filtered"], no_key=census["blank0"])
         dataset = replace(dataset, found=counts)
         if counts.no_key:
-            engine.write(
-                dataset.kept.where(dataset.key_parts[0].isNull()), folder / dataset.side, order=["row"]
-            )
+            engine.write(dataset.kept.where(dataset.key_parts[0].isNull()), folder / dataset.side, order=["row"])
         found[dataset.side] = _with_sums_measured(dataset).found
     return NormalizedDatasets(folder, staged, found)
 
@@ -74,9 +68,7 @@ def _census(dataset: Dataset) -> DataFrame:
         for name, fault in faults.items():
             row = F.when(F.col("kept") & fault, F.col("row"))
             counts += [F.count(row).alias(f"{name}{index}"), F.min(row).alias(f"first_{name}{index}")]
-    return (
-        frame.select("row", kept.alias("kept"), *parts).agg(*counts).withColumn("side", F.lit(dataset.side))
-    )
+    return frame.select("row", kept.alias("kept"), *parts).agg(*counts).withColumn("side", F.lit(dataset.side))
 
 
 def _check_composite_key(dataset: Dataset, census: dict[str, Any]) -> None:

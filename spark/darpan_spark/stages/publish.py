@@ -21,9 +21,7 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
     base, output = rules.base, Output(folder)
     staged = base.normalized.staged.sides
     left, right = (replace(base.sides[side], label=comparison.label(side)) for side in SIDES)
-    summary = Summary(
-        left, right, base.matched, rules.differences, base.differences + rules.differences, rules.rules
-    )
+    summary = Summary(left, right, base.matched, rules.differences, base.differences + rules.differences, rules.rules)
     folder.mkdir(parents=True, exist_ok=True)
     _write(output.differences_file, DIFFERENCES, _differences(rules), summary.total_differences)
     dropped = (
@@ -33,9 +31,7 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
     )
     _write(output.dropped_file, DROPPED, dropped, summary.dropped)
     files = {
-        side: SourceFile(
-            each.name, each.fields, tuple(key.field for key in comparison.source(side).key), each.records
-        )
+        side: SourceFile(each.name, each.fields, tuple(key.field for key in comparison.source(side).key), each.records)
         for side, each in staged.items()
     }
     warnings = (*_warnings(comparison, rules), *base.hints, *rules.warnings)
@@ -92,15 +88,11 @@ def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Arr
     ) as file:
         for columns in batches:
             rows = len(next(iter(columns.values())))
-            arrays = [
-                columns[f.name].cast(f.type) if f.name in columns else pa.nulls(rows, f.type) for f in schema
-            ]
+            arrays = [columns[f.name].cast(f.type) if f.name in columns else pa.nulls(rows, f.type) for f in schema]
             file.write_batch(pa.record_batch(arrays, schema=schema))
             written += rows
     if written != expected:
-        raise EngineFailed(
-            f"{expected:,} records were counted but {written:,} were written, so no result is given."
-        )
+        raise EngineFailed(f"{expected:,} records were counted but {written:,} were written, so no result is given.")
 
 
 def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:

@@ -19,6 +19,7 @@ from darpan_spark.rules.totals import control_totals
 from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.base_diff import classified_keys
 from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
+from darpan_spark.values.decimals import Digits
 
 
 def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
@@ -34,14 +35,10 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
     totals = control_totals(datasets, base, rules)
     summaries = tuple(
-        RuleSummary(
-            b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position)
-        )
+        RuleSummary(b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position))
         for position, b in rules.items()
     )
-    warnings += spelling_hints(
-        comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences")
-    )
+    warnings += spelling_hints(comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences"))
     return RuleDiffs(folder, base, summaries, tuple(warnings))
 
 
@@ -78,7 +75,7 @@ def _evaluate(
     engine, bound = datasets["left"].engine, list(rules.values())
     columns = {side: columns_of(bound, side) for side in SIDES}
     records = {side: suspect_records(dataset, among) for side, dataset in datasets.items()}
-    digits = {}
+    digits: dict[str, Digits] = {}
     for side, dataset in datasets.items():
         digits |= measure_checks(dataset, dataset.rolled_up(records[side], columns[side]), bound)
 
@@ -90,12 +87,9 @@ def _evaluate(
                 duplicated = classified_keys(engine, base.folder).where(F.col("kind") == DUPLICATE)
                 unique = unique.join(only(duplicated).select("compare_id"), "compare_id", "left_anti")
             halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
-        return broken_rules(
-            halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits
-        )
+        return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
 
     size = max(
-        d.size(len(columns[side]), among.keys if among.folder else d.staged.rows)
-        for side, d in datasets.items()
+        d.size(len(columns[side]), among.keys if among.folder else d.staged.rows) for side, d in datasets.items()
     )
     return engine.in_slices(breaches, size, scratch, **BROKEN)

@@ -30,9 +30,7 @@ _ID_WORDS = {
 # Near enough to the engine's normalizers to show which one would help. The mildest come first.
 _NORMALIZERS: dict[Normalizer | None, Callable[[str], str]] = {
     None: str,
-    "SHOPIFY_GID_TAIL": lambda v: (
-        v.partition("?")[0].rpartition("/")[2] if v.startswith("gid://shopify/") else v
-    ),
+    "SHOPIFY_GID_TAIL": lambda v: v.partition("?")[0].rpartition("/")[2] if v.startswith("gid://shopify/") else v,
     "CASE_FOLD": str.casefold,
     "STRIP_LEADING_ZEROS": lambda v: v.lstrip("0") or "0",
     "ALPHANUMERIC": lambda v: v if v.isalnum() else re.sub(r"[\W_]+", "", v),
@@ -89,22 +87,16 @@ def likely_key(left: Sample, right: Sample) -> Key:
     key = Key((parts[0],))
     while len(key.parts) < _MOST_FIELDS and any(key.repeats) and (longer := _longer(key, parts)):
         key = longer
-    others = [
-        p for p in parts if p not in key.parts and p.overlap and min(c.uniqueness for c in p.columns) > 0.9
-    ]
+    others = [p for p in parts if p not in key.parts and p.overlap and min(c.uniqueness for c in p.columns) > 0.9]
     return Key(key.parts, tuple(part for part in others if not any(map(_is_measure, part.columns)))[:2])
 
 
 def _part(left: Column, right: Column, ones: list[set[str]], others: list[set[str]]) -> KeyPart:
     shared = [len(one & other) for one, other in zip(ones, others, strict=True)]
     # A normalizer that merges values of one side would turn them into duplicates.
-    harmless = [
-        i for i in range(len(shared)) if (len(ones[i]), len(others[i])) == (len(ones[0]), len(others[0]))
-    ]
+    harmless = [i for i in range(len(shared)) if (len(ones[i]), len(others[i])) == (len(ones[0]), len(others[0]))]
     best = max(harmless, key=shared.__getitem__)
-    return KeyPart(
-        (left, right), list(_NORMALIZERS)[best], shared[best] / (min(len(ones[0]), len(others[0])) or 1)
-    )
+    return KeyPart((left, right), list(_NORMALIZERS)[best], shared[best] / (min(len(ones[0]), len(others[0])) or 1))
 
 
 def _longer(key: Key, parts: Sequence[KeyPart]) -> Key | None:

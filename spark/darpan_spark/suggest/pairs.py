@@ -31,9 +31,7 @@ def likely_pairs(left: Sample, right: Sample, key: Key) -> list[Pair]:
     for column in rights:
         by_words["".join(column.words)].append(column)
     namesakes = [(one, other) for one in lefts for other in by_words["".join(one.words)]]
-    pairs = _first_come(
-        [p for p in namesakes if p[0].name == p[1].name] + [p for p in namesakes if p[0].words]
-    )
+    pairs = _first_come([p for p in namesakes if p[0].name == p[1].name] + [p for p in namesakes if p[0].words])
 
     paired = {*pairs, *pairs.values()}
     agreeing = _agreeing([c for c in lefts if c not in paired], [c for c in rights if c not in paired], key)
@@ -56,9 +54,7 @@ def _agreeing(lefts: list[Column], rights: list[Column], key: Key) -> list[tuple
     agreed: Counter[tuple[Column, Column]] = Counter()
     for each in matched:
         ones, others = _by_meaning(lefts, left_rows[each]), _by_meaning(rights, right_rows[each])
-        agreed.update(
-            pair for value in ones if value in others for pair in product(ones[value], others[value])
-        )
+        agreed.update(pair for value in ones if value in others for pair in product(ones[value], others[value]))
     return [pair for pair, times in agreed.most_common() if times * 2 >= len(matched)]
 
 

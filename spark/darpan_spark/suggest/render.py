@@ -18,9 +18,7 @@ _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off)\Z)[a-z][\w.-]*", re.I
 
 def render(samples: tuple[Sample, Sample], key: Key, pairs: list[Pair]) -> str:
     left, right = samples
-    stems = (
-        re.sub(r"[^a-z0-9]+", "-", each.name.lower().partition(".")[0]).strip("-")[:30] for each in samples
-    )
+    stems = (re.sub(r"[^a-z0-9]+", "-", each.name.lower().partition(".")[0]).strip("-")[:30] for each in samples)
     lines = [
         f"# Suggested from {counted(left.rows, 'record')} of {_yaml(left.name)} "
         f"and {right.rows:,} of {_yaml(right.name)}.",

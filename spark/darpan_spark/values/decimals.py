@@ -14,9 +14,7 @@ DIVISION_PLACES = 12
 
 class TooManyDigits(ArithmeticError):
     def __init__(self, digits: int) -> None:
-        super().__init__(
-            f"exact arithmetic on these values needs {digits} digits, and the limit is {MAX_DIGITS}."
-        )
+        super().__init__(f"exact arithmetic on these values needs {digits} digits, and the limit is {MAX_DIGITS}.")
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,7 @@ class Exact:
     def __mul__(self, other: "Exact") -> "Exact":
         one, two = self.digits, other.digits
         # Apache Spark reserves one digit more than a product can have, and gives up places for it.
-        return Exact.sized(
-            self.column * other.column, one.whole + two.whole, one.places + two.places, spare=1
-        )
+        return Exact.sized(self.column * other.column, one.whole + two.whole, one.places + two.places, spare=1)
 
     def __mod__(self, other: "Exact") -> "Exact":
         one, two = aligned([self, other])

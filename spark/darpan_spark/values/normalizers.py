@@ -24,9 +24,7 @@ def _case_fold(text: Column) -> Column:
 
 
 def _shopify_gid_tail(text: Column) -> Column:
-    return F.when(text.rlike(_GID), F.substring_index(F.substring_index(text, "?", 1), "/", -1)).otherwise(
-        text
-    )
+    return F.when(text.rlike(_GID), F.substring_index(F.substring_index(text, "?", 1), "/", -1)).otherwise(text)
 
 
 def _strip_leading_zeros(text: Column) -> Column:

@@ -49,9 +49,7 @@ class Number:
         return self._decimal(joined(self.whole, F.rpad(self.fraction, places, "0")), f"{precision},0")
 
     def _decimal(self, digits: Column, size: str) -> Column:
-        return F.when(self.readable, joined(F.when(self.negative, "-"), "0", digits)).try_cast(
-            f"decimal({size})"
-        )
+        return F.when(self.readable, joined(F.when(self.negative, "-"), "0", digits)).try_cast(f"decimal({size})")
 
 
 def is_plain(text: Column, decimal: str) -> Column:
@@ -108,9 +106,7 @@ def within_amount(steps: Steps, first: Number, second: Number, amount: Column) -
 def within_share(steps: Steps, first: Number, second: Number, share: Column) -> Column:
     """Whether the gap is at most `share` hundred-millionths of the larger magnitude; null over 28 digits."""
     let = steps.chain()
-    (places,) = let(
-        F.when(share.isNotNull(), F.greatest(F.length(first.fraction), F.length(second.fraction)))
-    )
+    (places,) = let(F.when(share.isNotNull(), F.greatest(F.length(first.fraction), F.length(second.fraction))))
     one, other = let(*(F.when(places.isNotNull(), number.shifted(places, 28)) for number in (first, second)))
     gap = F.abs(one - other) * F.lit(10**8).cast("decimal(9,0)")
     return gap <= F.greatest(F.abs(one), F.abs(other)) * share.cast("decimal(9,0)")

@@ -21,9 +21,7 @@ class Steps:
 
         def let(*values: Column) -> list[Column]:
             named = {f"step{next(_names)}": value for value in values}
-            self._levels.setdefault(next(levels), []).extend(
-                value.alias(name) for name, value in named.items()
-            )
+            self._levels.setdefault(next(levels), []).extend(value.alias(name) for name, value in named.items())
             return [F.col(name) for name in named]
 
         return let

@@ -26,9 +26,7 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
     (text,) = let(F.lower(text))
     parts = F.when(text.isNull(), text)
     for layout in (layout_of(date_format), *COMMON) if date_format else COMMON:
-        parts = parts.when(
-            text.rlike(layout.pattern), F.regexp_replace(text, layout.pattern, layout.replacement)
-        )
+        parts = parts.when(text.rlike(layout.pattern), F.regexp_replace(text, layout.pattern, layout.replacement))
     (parts,) = let(parts)
     year, month, day, hour, minute, second, fraction, half, offset = let(
         *(part(parts, "|", position + 1) for position in range(len(PARTS)))
@@ -38,9 +36,7 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
         *map(_integer, (hour, minute, second)),
         F.when(offset != "", F.rpad(F.translate(offset, ":zutcgm+-", ""), 4, "0")).try_cast("int"),
     )
-    clock = F.when(half == "", hour).when(
-        hour.between(1, 12), hour % 12 + F.when(half == "pm", 12).otherwise(0)
-    )
+    clock = F.when(half == "", hour).when(hour.between(1, 12), hour % 12 + F.when(half == "pm", 12).otherwise(0))
     midnight = (hour == 24) & (minute == 0) & (second == 0) & (F.ltrim(fraction, F.lit("0")) == "")
     valid = ((hour < 24) | midnight) & (minute < 60) & (second < 60)
     valid &= shift.isNull() | ((shift <= 1800) & (shift % 100 < 60))
@@ -52,12 +48,8 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
         (seconds,) = (wall,) = let(local - F.coalesce(shift, F.lit(0)))
     else:
         seconds, wall = let(
-            F.coalesce(
-                local - shift, F.unix_seconds(F.to_utc_timestamp(F.timestamp_seconds(local), timezone))
-            ),
-            F.coalesce(
-                F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(local - shift), timezone)), local
-            ),
+            F.coalesce(local - shift, F.unix_seconds(F.to_utc_timestamp(F.timestamp_seconds(local), timezone))),
+            F.coalesce(F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(local - shift), timezone)), local),
         )
     fraction = joined("0.", fraction, "0").cast(f"decimal({PLACES + 1},{PLACES})")
     return Time(
@@ -72,9 +64,7 @@ def _integer(digits: Column) -> Column:
 
 def _year(year: Column) -> Column:
     """Two digits mean 1969 to 2068, as in `strptime`."""
-    return F.when(F.length(year) == 2, joined(F.when(year < "69", "20").otherwise("19"), year)).otherwise(
-        year
-    )
+    return F.when(F.length(year) == 2, joined(F.when(year < "69", "20").otherwise("19"), year)).otherwise(year)
 
 
 def _month(month: Column) -> Column:

@@ -16,9 +16,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_sign_in_attempts")),
     )
-    op.create_index(
-        op.f("ix_darpan_sign_in_attempts_name"), "darpan_sign_in_attempts", ["name"], unique=False
-    )
+    op.create_index(op.f("ix_darpan_sign_in_attempts_name"), "darpan_sign_in_attempts", ["name"], unique=False)
     op.create_table(
         "darpan_tenants",
         sa.Column("slug", sa.Text(), nullable=False),
@@ -43,9 +41,7 @@ def upgrade() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_annotations_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_annotations_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_annotations")),
     )
     op.create_index(
@@ -89,9 +85,7 @@ def upgrade() -> None:
         sa.Column("secret", sa.Text(), nullable=True),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("free_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_chat_spaces_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_chat_spaces_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_chat_spaces")),
         sa.UniqueConstraint("tenant", "name", name=op.f("uq_darpan_chat_spaces_tenant_name")),
     )
@@ -103,9 +97,7 @@ def upgrade() -> None:
         sa.Column("slug", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("secret", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_connections_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_connections_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_connections")),
         sa.UniqueConstraint("tenant", "slug", name=op.f("uq_darpan_connections_tenant_slug")),
     )
@@ -121,9 +113,7 @@ def upgrade() -> None:
         sa.Column("document", sa.JSON(), nullable=False),
         sa.Column("current", sa.Boolean(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_definitions_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_definitions_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_definitions")),
         sa.UniqueConstraint(
             "tenant", "kind", "slug", "version", name=op.f("uq_darpan_definitions_tenant_kind_slug_version")
@@ -154,9 +144,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["chat_space_id"], ["darpan_chat_spaces.id"], name=op.f("fk_darpan_automations_chat_space_id")
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_automations_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_automations_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_automations")),
         sa.UniqueConstraint("tenant", "slug", name=op.f("uq_darpan_automations_tenant_slug")),
     )
@@ -174,9 +162,7 @@ def upgrade() -> None:
             name=op.f("fk_darpan_memberships_default_chat_space_id"),
             ondelete="SET NULL",
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_memberships_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_memberships_tenant")),
         sa.ForeignKeyConstraint(["user"], ["darpan_users.name"], name=op.f("fk_darpan_memberships_user")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_memberships")),
         sa.UniqueConstraint("tenant", "user", name=op.f("uq_darpan_memberships_tenant_user")),
@@ -202,12 +188,8 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("notified_at", sa.DateTime(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["batch_id"], ["darpan_batches.id"], name=op.f("fk_darpan_run_results_batch_id")
-        ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_run_results_tenant")
-        ),
+        sa.ForeignKeyConstraint(["batch_id"], ["darpan_batches.id"], name=op.f("fk_darpan_run_results_batch_id")),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_run_results_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_run_results")),
     )
     op.create_index(op.f("ix_darpan_run_results_batch_id"), "darpan_run_results", ["batch_id"], unique=False)
@@ -215,9 +197,7 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_darpan_run_results_dagster_run_id"), "darpan_run_results", ["dagster_run_id"], unique=False
     )
-    op.create_index(
-        op.f("ix_darpan_run_results_notified_at"), "darpan_run_results", ["notified_at"], unique=False
-    )
+    op.create_index(op.f("ix_darpan_run_results_notified_at"), "darpan_run_results", ["notified_at"], unique=False)
     op.create_index(op.f("ix_darpan_run_results_status"), "darpan_run_results", ["status"], unique=False)
     op.create_index(
         op.f("ix_darpan_run_results_tenant_created_at"),
@@ -253,9 +233,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["run_result_id"], ["darpan_run_results.id"], name=op.f("fk_darpan_deliveries_run_result_id")
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_deliveries_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_deliveries_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_deliveries")),
         sa.UniqueConstraint(
             "run_result_id", "chat_space_id", name=op.f("uq_darpan_deliveries_run_result_id_chat_space_id")
@@ -276,9 +254,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["run_result_id"], ["darpan_run_results.id"], name=op.f("fk_darpan_executions_run_result_id")
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_executions_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_executions_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_executions")),
         sa.UniqueConstraint("run_result_id", name=op.f("uq_darpan_executions_run_result_id")),
     )
@@ -310,9 +286,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["definition_id"], ["darpan_definitions.id"], name=op.f("fk_darpan_outputs_definition_id")
         ),
-        sa.ForeignKeyConstraint(
-            ["rule_set_id"], ["darpan_definitions.id"], name=op.f("fk_darpan_outputs_rule_set_id")
-        ),
+        sa.ForeignKeyConstraint(["rule_set_id"], ["darpan_definitions.id"], name=op.f("fk_darpan_outputs_rule_set_id")),
         sa.ForeignKeyConstraint(
             ["run_result_id"], ["darpan_run_results.id"], name=op.f("fk_darpan_outputs_run_result_id")
         ),
@@ -344,9 +318,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["run_result_id"], ["darpan_run_results.id"], name=op.f("fk_darpan_subscriptions_run_result_id")
         ),
-        sa.ForeignKeyConstraint(
-            ["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_subscriptions_tenant")
-        ),
+        sa.ForeignKeyConstraint(["tenant"], ["darpan_tenants.slug"], name=op.f("fk_darpan_subscriptions_tenant")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_darpan_subscriptions")),
         sa.UniqueConstraint("run_result_id", "user", name=op.f("uq_darpan_subscriptions_run_result_id_user")),
     )
