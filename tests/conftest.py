@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from support import servers
+from support.chat import Chat, webhook
 from support.installation import ORDERS, Installation
 
 # No test may touch the installation of whoever runs it.
@@ -20,3 +22,26 @@ def darpan(tmp_path):
     installation = Installation(tmp_path)
     installation.save(ORDERS)
     return installation
+
+
+@pytest.fixture
+def chat(darpan, tmp_path, monkeypatch):
+    """The stand-in for Google Chat, with the space `Finance` saved."""
+    with Chat(tmp_path) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        darpan("spaces", "add", "Finance", stdin=webhook("finance"))
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def sshd():
+    with servers.sshd() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server

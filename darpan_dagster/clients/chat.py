@@ -8,7 +8,7 @@ import requests
 TIMEOUT = (5, 10)
 
 for _name in ("urllib3.connectionpool", "urllib3.connection", "urllib3.util.retry"):
-    logging.getLogger(_name).disabled = True  # these log request paths, which hold the key and token
+    logging.getLogger(_name).addFilter(lambda _: False)  # these log request paths, which hold the key and token
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from threading import Timer
 from typing import Any
 
@@ -65,7 +66,7 @@ def connect(login: SftpLogin) -> Iterator[Files]:
 def public_key(line: str) -> paramiko.PKey:
     """Read `ssh-ed25519 AAAA...`, with or without a host before it."""
     words = line.split()
-    for kind, text in zip(words, words[1:], strict=False):
+    for kind, text in pairwise(words):
         with suppress(ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType):
             return paramiko.PKey.from_type_string(kind, base64.b64decode(text))
     raise ConnectionRefused("`host_key` must be a public key as ssh-keyscan prints it: ssh-ed25519 AAAA...")

@@ -43,7 +43,12 @@ def _postgres(address: URL, query: str, window: Mapping[str, datetime], timezone
     from psycopg2 import sql
 
     bound = str(text(query).compile(dialect=PGDialect_psycopg2(paramstyle="pyformat")))  # type: ignore[no-untyped-call]
-    arguments = {"connect_timeout": 20, "keepalives_idle": 30, "client_encoding": "UTF8", **address.query}
+    arguments: dict[str, Any] = {
+        "connect_timeout": 20,
+        "keepalives_idle": 30,
+        "client_encoding": "UTF8",
+        **address.query,
+    }
     try:
         connection = psycopg2.connect(**address.translate_connect_args(username="user"), **arguments)
     except psycopg2.Error as error:

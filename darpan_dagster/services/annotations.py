@@ -96,7 +96,10 @@ def counts_of(caller: Caller, batch: Batch, ledger: files.Ledger) -> HistoryCoun
 def _recount(caller: Caller, batch: Batch, output: GeneratedOutput) -> None:
     """Bring the counts of this output, and of the saved run's latest, up to date."""
     ledgers = (
-        caller.own(Ledger).add_columns(Batch).join(GeneratedOutput).join(Batch, Batch.id == GeneratedOutput.batch_id)
+        caller.own(Ledger)
+        .add_columns(Batch)
+        .join_from(Ledger, GeneratedOutput)
+        .join(Batch, Batch.id == GeneratedOutput.batch_id)
     )
     latest = ledgers.where(Batch.saved_run_id == batch.saved_run_id).order_by(
         Batch.covers.desc(), Ledger.created_at.desc()

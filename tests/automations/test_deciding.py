@@ -1,0 +1,159 @@
+"""When files fire an automation, on a clock that the tests turn."""
+
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from darpan_dagster.services.automation.decide import Due, Look, Watch
+from darpan_dagster.services.automation.document import AutomationDocument
+from darpan_dagster.services.automation.listing import Listing
+from darpan_dagster.services.automation.patterns import Dropped, Pattern
+from darpan_spark.documents import validated
+from darpan_spark.errors import InvalidDefinition
+from support.automating import automation
+
+START = datetime(2026, 12, 15, 6, tzinfo=UTC)
+
+
+def document(left="l_{batch}", right="r_{batch}", **changes):
+    feeds = {
+        side: {"connection": "c", "path": path} if isinstance(path, str) else path
+        for side, path in (("left", left), ("right", right))
+    }
+    return validated(AutomationDocument, automation(**{"settle": "15s", **feeds, **changes}), "test")
+
+
+class Server:
+    def __init__(self, *paths, **changes):
+        self.document, self.watch, self.sizes, self.fired, self.now = (
+            document(*paths, **changes),
+            Watch(),
+            {},
+            [],
+            START,
+        )
+
+    def after(self, seconds, *written):
+        """Write to some files, look, and return the firings as pairs of names."""
+        self.now += timedelta(seconds=seconds)
+        for name in written:
+            self.sizes[name] = self.sizes.pop(name, 0) + 1
+        listings = {
+            side: Listing(
+                self.now, [Dropped(n, size, 0, t) for n, size in self.sizes.items() if (t := p.token_of(n)) is not None]
+            )
+            for side, p in self.document.patterns.items()
+        }
+        look = Look(self.document, self.watch, listings, self.now)
+        firings = look.fires() if self.document.schedule else look.drops(self.fired)
+        self.fired += [{side: file and file.stamp for side, file in each.files.items()} for each in firings]
+        return [tuple(file and file.path for file in each.files.values()) for each in firings]
+
+
+def test_a_pair_fires_once_when_both_have_stopped_changing():
+    server = Server()
+    looks = [
+        server.after(0, "l_1"),
+        server.after(20, "r_1"),
+        server.after(10, "r_1"),
+        server.after(10),
+        server.after(10),
+    ]
+    assert (looks, server.after(1000)) == ([[], [], [], [], [("l_1", "r_1")]], [])
+
+
+def test_a_backlog_goes_in_order_and_an_unpaired_file_holds_nothing_up():
+    server = Server()
+    server.after(0, "l_10", "r_10", "l_9", "r_9", "l_2", "l_11", "r_11")
+    assert server.after(20, "l_9") == []
+    assert server.after(20) == [("l_9", "r_9"), ("l_10", "r_10"), ("l_11", "r_11")]
+
+
+def test_a_partner_that_misses_the_deadline_is_reported_once_and_still_reconciled():
+    server = Server(deadline="1h")
+    looks = [server.after(0, "l_1"), server.after(3599), server.after(1), server.after(9000), server.after(1, "r_1")]
+    assert (looks, server.after(20)) == ([[], [], [("l_1", None)], [], []], [("l_1", "r_1")])
+
+
+def test_a_corrected_file_pairs_with_its_old_partner_but_a_fixed_name_waits_for_a_new_one():
+    for paths, again in [
+        (("l_{batch}", "r_{batch}"), [("l_1", "r_1")]),
+        (("l_1", "r_1"), []),
+        (("l_*", "r_1"), [("l_1", "r_1")]),
+    ]:
+        server = Server(*paths)
+        server.after(0, "l_1", "r_1")
+        assert server.after(20) == [("l_1", "r_1")]
+        server.after(100, "l_1")
+        assert server.after(20) == again
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_however_files_arrive_each_pair_fires_whole_and_exactly_once(seed):
+    chance, server = random.Random(seed), Server(deadline=random.Random(seed).choice(["30s", "1d"]))
+    writing = {
+        f"{side}_{n}": range(start := chance.randrange(20), start + chance.randrange(1, 6))
+        for side in "lr"
+        for n in range(5)
+    }
+    for step in range(40):
+        server.after(10, *(name for name, steps in writing.items() if step in steps))
+    whole = [tuple(f"{len(writing[f'{side}_{n}'])}:0:{side}_{n}" for side in "lr") for n in range(5)]
+    assert sorted(tuple(each.values()) for each in server.fired if all(each.values())) == sorted(whole)
+
+
+def test_a_schedule_waits_for_its_days_files_until_the_deadline_and_takes_them_later_too():
+    server = Server("l_{date}", "r_{date}", schedule="0 6 * * *", window="previous_day", deadline="1h")
+    server.watch.due.append(Due(START))
+    assert server.after(0, "l_2026-12-14", "l_2026-12-13", "r_2026-12-13") == server.after(3000) == []
+    assert server.after(600) == [("l_2026-12-14", None)]
+    assert server.after(9000, "r_20261214") == []
+    assert (server.after(20), server.watch.due) == ([("l_2026-12-14", "r_20261214")], [])
+
+
+@pytest.mark.parametrize(
+    ("window", "start", "end"),
+    [
+        ("previous day", "2026-03-30T00:00:00+02:00", "2026-03-31T00:00:00+02:00"),
+        ("previous_week", "2026-03-23T00:00:00+01:00", "2026-03-30T00:00:00+02:00"),
+        ("previous_month", "2026-02-01T00:00:00+01:00", "2026-03-01T00:00:00+01:00"),
+        ("last_3_days", "2026-03-28T00:00:00+01:00", "2026-03-31T00:00:00+02:00"),
+    ],
+)
+def test_windows_are_whole_local_days(window, start, end):
+    settings = document(schedule="0 0 * * *", timezone="Europe/Berlin", window=window)
+    assert [each.isoformat() for each in settings.window_at(datetime(2026, 3, 30, 22, tzinfo=UTC))] == [start, end]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "token"),
+    [
+        ("{date:%d.%m.%Y}/a_{batch}.csv", "14.12.2026/A_X1.CSV", "2026-12-14 x1"),
+        ("a_{date}.csv", "a_2026-13-14.csv", None),
+        ("a_{date}.csv", "a_2026-12-14.csv.part", None),
+        ("a[1]_*.csv", "a[1]_7.csv", "7"),
+        ("a_*.csv", "a_b/c.csv", None),
+    ],
+)
+def test_names_give_their_date_or_batch(pattern, path, token):
+    assert Pattern(pattern).token_of(path) == token
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"left": "../l_{batch}"}, "relative"),
+        ({"left": "/l_{batch}"}, "relative"),
+        ({"left": "l_{day}"}, "can hold"),
+        ({"left": "l_{date}"}, "paired"),
+        ({"schedule": "every day"}, "cron"),
+        ({"window": "previous_day"}, "needs a `schedule`"),
+        ({"left": {"connection": "c", "query": "SELECT 1; DELETE FROM t"}}, "one SELECT"),
+        ({"left": {"connection": "c", "query": "DELETE FROM t"}}, "one SELECT"),
+        ({"left": {"connection": "c", "query": "SELECT :start"}}, "need a `window`"),
+    ],
+)
+def test_an_automation_that_cannot_work_is_refused(changes, message):
+    with pytest.raises(InvalidDefinition, match=message):
+        document(**changes)

@@ -1,0 +1,96 @@
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from darpan_dagster.services import uploads
+from darpan_dagster.services.attempt import Attempt, RunInfo, Superseded
+from darpan_dagster.services.automation.firing import retry_failures
+from darpan_dagster.store.access import Upload
+from darpan_dagster.store.base import now
+from darpan_dagster.store.runs import GeneratedOutput, RunResult
+from support.automating import drop, fire, on_folder, work
+from support.installation import Installation
+
+
+def age(darpan, hours, *conditions):
+    then = now() - timedelta(hours=hours)
+    with darpan.app.db.write() as session:
+        session.execute(update(RunResult).where(*conditions).values(updated_at=then))
+        session.execute(update(RunResult).where(RunResult.finished_at.is_not(None)).values(finished_at=then))
+        for table in (GeneratedOutput, Upload):
+            session.execute(update(table).values(created_at=then))
+
+
+def statuses(darpan):
+    return [each["status"] for each in darpan.json("runs")][::-1]
+
+
+def files(darpan):
+    return {path for path in (darpan.home / "data").rglob("*") if path.is_file()}
+
+
+def test_a_silent_run_is_failed_people_are_told_and_its_files_are_tried_again(darpan, chat):
+    drop(on_folder(darpan, chat_space="Finance"), "2026-12-14")
+    fire(darpan)
+    age(darpan, 1.9)
+    darpan("reap")
+    assert statuses(darpan) == ["PENDING"]
+    age(darpan, 2.1)
+    darpan("reap")
+    assert "No sign of life for over 120 minutes" in chat.to("finance")[0]
+    age(darpan, 1)
+    retry_failures(darpan.app)
+    assert work(darpan) == [("2026-12-14", "FAILED"), ("2026-12-14", "SUCCESS")]
+
+
+def test_waiting_in_a_queue_that_moves_is_safe(darpan):
+    root = on_folder(darpan)
+    drop(root, "2026-12-14")
+    work(darpan)
+    drop(root, "2026-12-15")
+    fire(darpan)
+    age(darpan, 5, RunResult.status == "PENDING")
+    darpan("reap")
+    assert statuses(darpan) == ["SUCCESS", "PENDING"]
+
+
+def test_a_reaped_worker_that_wakes_cannot_commit(darpan):
+    drop(on_folder(darpan), "2026-12-14")
+    fire(darpan)
+    (result,) = darpan.json("runs")
+    attempt = Attempt(darpan.app, RunInfo("run", result["batch"], result["id"], publishes=True))
+    with pytest.raises(Superseded), attempt.stage("staged_sources"):
+        attempt.close()  # as if it had stopped beating
+        darpan("reap", "--older-than", 0)
+        with attempt.committing():
+            pass
+    assert "reaper" in darpan.json("runs")[0]["message"]
+
+
+def test_scratch_goes_and_nothing_of_the_users_does(darpan):
+    location = darpan.run()["output"]["location"]
+    kept = files(darpan)
+    darpan.file(f"home/data/{location}abandoned/part.parquet".replace("outputs", "stages"), "")
+    uploads.receive(darpan.operator(), "unused.csv", [b"id\n"])
+    age(darpan, 24 * 4000)
+    darpan("reap")
+    assert files(darpan) == kept
+
+
+def test_a_reaper_on_the_wrong_database_deletes_nothing(darpan, tmp_path):
+    darpan.run()
+    kept = files(darpan)
+    Installation(tmp_path / "other", DARPAN_STORAGE_URL=str(darpan.home / "data"))("reap", "--older-than", 0)
+    assert files(darpan) == kept
+
+
+def test_a_retention_period_deletes_old_inputs_and_outputs(darpan):
+    darpan.environment["DARPAN_RETENTION_DAYS"] = "30"
+    darpan.run()
+    age(darpan, 24 * 29)
+    darpan("reap")
+    assert len(darpan.json("outputs", "list")) == 1
+    age(darpan, 24 * 31)
+    darpan("reap")
+    assert (darpan.json("outputs", "list"), files(darpan), statuses(darpan)) == ([], set(), ["SUCCESS"])

@@ -1,0 +1,11 @@
+"""These tests need Java, PostgreSQL, sshd or Chromium, or the daemon's minutes. `.ci/run` provides for them."""
+
+from pathlib import Path
+
+import pytest
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.system)

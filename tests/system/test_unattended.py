@@ -1,0 +1,127 @@
+"""`darpan up` on PostgreSQL, with OpenSSH and the stand-in for Chat. The tests share it."""
+
+import re
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import psutil
+import pytest
+import requests
+
+from darpan_dagster.services import batches, results
+from darpan_dagster.store.runs import Launcher, RunResult, Status
+from support.automating import automation, drop
+from support.chat import SECRET, Chat, webhook
+from support.installation import LEFT, ORDERS, RIGHT, Installation, answers, free_port, until
+
+pytestmark = pytest.mark.xdist_group("unattended")
+BACKFILL = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory, postgres, sshd):
+    folder = tmp_path_factory.mktemp("up")
+    with Chat(folder) as chat, mock.patch.dict("os.environ", chat.environment):
+        darpan, port = Installation(folder, DARPAN_DATABASE_URL=postgres.new_database()), free_port()
+        with darpan.serving("up", "--dagster-port", port):
+            yield SimpleNamespace(darpan=darpan, chat=chat, sshd=sshd, dagster=f"http://127.0.0.1:{port}")
+        chat.shutdown()
+    assert [
+        each for each in psutil.process_iter(["cmdline"]) if str(darpan.home) in " ".join(each.info["cmdline"] or ())
+    ] == []
+
+
+def watching(up, tenant, **changes):
+    """A tenant of its own, with an automation on a new SFTP folder, which is returned."""
+    (root := up.darpan.folder / tenant).mkdir()
+    up.darpan("tenant", "add", tenant)
+    up.darpan("spaces", "add", "Finance", "--tenant", tenant, stdin=webhook(tenant))
+    up.darpan.save(ORDERS, up.sshd.connection("drop", root), automation(chat_space="Finance", **changes), tenant=tenant)
+    return root
+
+
+def runs(up, tenant):
+    return [(each["status"], each["differences"]) for each in up.darpan.json("runs", "--tenant", tenant)][::-1]
+
+
+def test_a_drop_becomes_an_output_and_one_message_and_a_half_written_file_is_read_once_whole(up):
+    root = watching(
+        up, "drops", settle="15s", left={"connection": "drop", "path": "shop_{date}.csv", "archive": "done"}
+    )
+    drop(root, "2026-12-14", left=None)
+    with (root / "shop_2026-12-14.csv").open("w", buffering=1) as file:
+        for line in LEFT.splitlines(keepends=True):
+            file.write(line)
+            time.sleep(7)
+    (message,) = until(lambda: up.chat.to("drops"))
+    assert ("SUCCESS" in message, "Differences: 3" in message) == (True, True)
+    until((root / "done/shop_2026-12-14.csv").exists)
+    assert runs(up, "drops") == [("SUCCESS", 3)]
+
+
+def test_thirty_runs_that_end_together_deliver_thirty_messages_once_each(up):
+    watching(up, "many")
+    caller = up.darpan.operator("many")
+    ids = [batches.start_from_paths(caller, "orders", [Path("l"), Path("r")], Launcher.CALLER).id for _ in range(30)]
+    with caller.app.db.write() as session:  # ended, as by workers that then died before they could tell anyone
+        for result in (session.get_one(RunResult, each) for each in ids):
+            result.automation_id = "daily"
+            results.end(result, Status.FAILED, "Broken.")
+    until(lambda: len(up.chat.to("many")) >= 30 and not up.darpan.json("alerts", "list", "--tenant", "many"))
+    assert sorted(re.search(r"Result ID: (\w+)", each)[1] for each in up.chat.to("many")) == sorted(ids)
+
+
+def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up):
+    root = watching(up, "backfill")
+    for day in range(10, 20):
+        drop(root, f"2026-12-{day}", left=f"{LEFT}K{day},1\n", right=f"{RIGHT}K{day},1\n")
+    until(lambda: ("SUCCESS", 3) in runs(up, "backfill"))
+    (daemon,) = [each for each in psutil.Process().children(recursive=True) if "dagster._daemon" in each.cmdline()]
+    daemon.kill()
+    until(lambda: len(up.chat.to("backfill")) == 10, seconds=400)
+    assert [re.search(r"Covers: 2026-12-(\d+)", each)[1] for each in up.chat.to("backfill")] == [
+        str(day) for day in range(10, 20)
+    ]
+
+    up.darpan("automations", "pause", "daily", "--tenant", "backfill")
+    root.rename(root.with_name("gone"))
+    up.darpan.save({**ORDERS, "rules": [{"field": "total", "tolerance": 1}]}, tenant="backfill")
+    assets = [
+        "staged_sources",
+        "normalized_datasets",
+        "base_diffs",
+        "rule_diffs",
+        "generated_outputs",
+        "difference_history",
+    ]
+    keys = [each["batch"] for each in up.darpan.json("runs", "--tenant", "backfill")]
+    backfill = {"partitionNames": keys, "assetSelection": [{"path": [name]} for name in assets]}
+    launched = requests.post(f"{up.dagster}/graphql", json={"query": BACKFILL, "variables": {"p": backfill}}).json()
+    assert launched["data"]["launchPartitionBackfill"] == {"__typename": "LaunchBackfillSuccess"}
+    until(lambda: up.darpan.app.dagster.get_backfills()[0].status.value != "REQUESTED", seconds=400)
+    assert up.darpan.app.dagster.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
+    assert runs(up, "backfill") == [("SUCCESS", 3)] * 10 + [("SUCCESS", 2)] * 10
+    assert (len(up.darpan.json("outputs", "list", "--tenant", "backfill")), len(up.chat.to("backfill"))) == (20, 10)
+
+
+def test_a_schedule_fires_and_its_absent_file_ends_in_no_data(up):
+    watching(up, "cron", schedule="* * * * *")
+    assert "NO_DATA" in until(lambda: up.chat.to("cron"), seconds=200)[0]
+    up.darpan("automations", "pause", "daily", "--tenant", "cron")
+
+
+def test_no_secret_is_in_the_logs_either_database_or_the_home(up, postgres):
+    if not up.chat.messages:
+        drop(watching(up, "secrets"), "2026-12-14")
+        until(lambda: up.chat.to("secrets"))
+    assert answers(f"{up.dagster}/server_info")
+    dump = postgres.dump(up.darpan.environment["DARPAN_DATABASE_URL"])
+    assert b"darpan_run_results" in dump and b"event_logs" in dump
+    places = {path: path.read_bytes() for path in [up.darpan.log, *up.darpan.home.rglob("*")] if path.is_file()}
+    secrets = [SECRET, postgres.password, up.sshd.key_file.read_text().splitlines()[3]]
+    assert [
+        (place, s) for place, held in {**places, "database": dump}.items() for s in secrets if s.encode() in held
+    ] == []
+    assert list(up.darpan.home.rglob("*.db")) == []
