@@ -25,7 +25,8 @@ def download(caller: Caller, output_id: str, extension: str) -> Response:
         "x-content-type-options": "nosniff",
         "cache-control": "no-store",
     }
-    content = chunks(outputs.open_output(caller, output_id), extension)
+    opened = outputs.open_described if extension == "html" else outputs.open_output
+    content = chunks(opened(caller, output_id), extension)
     return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[extension])
 
 

@@ -16,6 +16,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from darpan_dagster.api import files, rpc
+from darpan_dagster.pages import routes as pages
+from darpan_dagster.pages.visit import not_found
 from darpan_dagster.services.app import App, Refused
 from darpan_dagster.services.dispatcher import dispatching
 from darpan_dagster.settings import Settings
@@ -58,7 +60,8 @@ def web_app(app: App) -> Starlette:
         allow_headers=["content-type", rpc.TOKEN_HEADER],
     )
     routes = [Route("/health", _health), Route("/rpc/json", rpc.endpoint, methods=["POST"]), *files.ROUTES]
-    web = Starlette(routes=routes, middleware=[cors], lifespan=_lifespan)
+    web = Starlette(routes=routes + pages.ROUTES, middleware=[cors], lifespan=_lifespan)
+    web.add_exception_handler(404, not_found)
     web.state.darpan = app
     return web
 

@@ -5,14 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-_DOING = {
-    "staged_sources": "Reading both sides",
-    "normalized_datasets": "Building compare IDs",
-    "base_diffs": "Matching keys",
-    "rule_diffs": "Evaluating rules",
-    "generated_outputs": "Writing the output",
-    "difference_history": "Comparing with earlier batches",
-}
+from darpan_dagster.stage_titles import DOING
 
 
 @contextmanager
@@ -26,8 +19,8 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     columns = (SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
-        task = display.add_task("Starting", total=len(_DOING))
-        yield lambda stage: display.update(task, description=_DOING[stage], completed=list(_DOING).index(stage))
+        task = display.add_task("Starting", total=len(DOING))
+        yield lambda stage: display.update(task, description=DOING[stage], completed=list(DOING).index(stage))
 
 
 @contextmanager
@@ -37,7 +30,7 @@ def following(current_stage: Callable[[], str | None]) -> Iterator[None]:
 
     def follow() -> None:
         while sys.stderr.isatty() and not done.wait(0.25):
-            if (stage := current_stage()) in _DOING:
+            if (stage := current_stage()) in DOING:
                 starting(stage or "")
 
     with progress() as starting:

@@ -3,7 +3,6 @@
 import secrets
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +11,13 @@ import click
 from darpan_dagster.cli.tables import print_table, printable
 from darpan_spark.exports import WRITERS
 from darpan_spark.output import Output, as_dicts
+from darpan_spark.report.figures import WHERE_ROWS_WENT
 from darpan_spark.result import Result
 
 if TYPE_CHECKING:
     from darpan_dagster.services.app import Caller
 
 _SHOWN = 10
-_WHERE_ROWS_WENT = {
-    "only_here": "Only here",
-    "duplicates": "Duplicated key",
-    "no_key": "Blank key",
-    "filtered": "Filtered out",
-    "merged": "Merged by group",
-}
 
 
 def report(output: Output, output_format: str, out: Path | None) -> int:
@@ -43,21 +36,12 @@ def report(output: Output, output_format: str, out: Path | None) -> int:
 
 def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None) -> int:
     """Report a generated output, with its descriptor, its definition and its place in history."""
-    from darpan_dagster.services import outputs, results
+    from darpan_dagster.services import outputs
 
-    descriptor = outputs.describe(caller, output_id)
-    history, made_by = (
-        results.get_result(caller, descriptor.run_result).history,
-        outputs.definitions_of(caller, output_id),
-    )
-    extra = {
-        "run_result": descriptor.run_result,
-        "history": history,
-        "output": descriptor,
-        "definitions": made_by,
-    }
-    code = report(replace(outputs.open_output(caller, output_id), extra=extra), output_format, out)
+    output = outputs.open_described(caller, output_id)
+    code = report(output, output_format, out)
     if output_format == "table":
+        descriptor, history, made_by = (output.extra[name] for name in ("output", "history", "definitions"))
         versions = " and ".join(f"{each.id} version {each.version}" for each in made_by)
         click.echo(f"\nSince earlier batches: {history}." if history else "")
         click.echo(f"Output {descriptor.id} of run result {descriptor.run_result}, made by {versions}.")
@@ -81,7 +65,7 @@ def _print_summary(result: Result) -> None:
     clean = result.status == "SUCCESS" and not summary.total_differences and not summary.dropped
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
-    went = [(title, getattr(left, name), getattr(right, name)) for name, title in _WHERE_ROWS_WENT.items()]
+    went = [(title, getattr(left, name), getattr(right, name)) for name, title in WHERE_ROWS_WENT.items()]
     print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
     broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
     if broken:
@@ -127,9 +111,17 @@ def _print_first_differences(output: Output, out: Path | None) -> None:
         click.echo()
         print_table(["Difference", "Key", summary.left.label, summary.right.label], rows)
     if out:
-        click.echo(f"\nEvery difference is in {out}.")
+        click.echo(f"\n{'Every difference is' if _is_whole(output, out) else 'The first differences are'} in {out}.")
     elif summary.total_differences > len(rows):
         click.echo(f"\nThese are {len(rows)} of {summary.total_differences:,}. --out FILE writes them all.")
+
+
+def _is_whole(output: Output, out: Path) -> bool:
+    if out.suffix.lower() != ".html":
+        return True
+    from darpan_spark.report.standalone import holds_every_difference
+
+    return holds_every_difference(output)
 
 
 def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,7 @@ from upath import UPath
 
 from darpan_dagster.services.app import Caller, NotFound, Role
 from darpan_dagster.services.paging import EVERYTHING, Page, Paging, page_of
-from darpan_dagster.services.results import own_result
+from darpan_dagster.services.results import get_result, own_result
 from darpan_dagster.services.saved_runs import Version, resolve
 from darpan_dagster.store.history import Ledger
 from darpan_dagster.store.runs import Batch, Definition, GeneratedOutput
@@ -89,6 +89,18 @@ def open_output(caller: Caller, output_id: str) -> "Output":
     if not output.result_file.exists():
         raise NotFound(f'the files of output "{output_id}" are missing from storage.')
     return output
+
+
+def open_described(caller: Caller, output_id: str) -> "Output":
+    """The output, with its descriptor, the definitions that made it and its place in history."""
+    descriptor = describe(caller, output_id)
+    extra = {
+        "run_result": descriptor.run_result,
+        "history": get_result(caller, descriptor.run_result).history,
+        "output": descriptor,
+        "definitions": definitions_of(caller, output_id),
+    }
+    return replace(open_output(caller, output_id), extra=extra)
 
 
 def delete(caller: Caller, output_id: str) -> None:

@@ -38,7 +38,7 @@ class Output:
     """A folder of differences, ordered by type, rule, compare ID, side and row."""
 
     folder: UPath
-    extra: Mapping[str, object] = field(default_factory=dict)  # what a stored run adds to the JSON result
+    extra: Mapping[str, Any] = field(default_factory=dict)  # what a stored run adds to the JSON result
 
     @property
     def result_file(self) -> UPath:

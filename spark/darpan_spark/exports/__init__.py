@@ -15,6 +15,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "html": "text/html",
 }
 
 
@@ -41,9 +42,16 @@ def _write_xlsx(output: Output, sink: BinaryIO) -> None:
     write_xlsx(output, sink)
 
 
+def _write_html(output: Output, sink: BinaryIO) -> None:
+    from darpan_spark.report.standalone import write_html  # so is Jinja
+
+    write_html(output, sink)
+
+
 WRITERS: dict[str, Callable[[Output, BinaryIO], None]] = {
     "json": lambda output, sink: sink.writelines(json_chunks(output)),
     "csv": lambda output, sink: sink.writelines(csv_chunks(output)),
     "parquet": _write_parquet,
     "xlsx": _write_xlsx,
+    "html": _write_html,
 }

@@ -1,0 +1,45 @@
+// Every page works without this. It adds an upload's progress, and follows a run without reloading.
+"use strict";
+
+const parsed = (text) => new DOMParser().parseFromString(text, "text/html");
+
+function showProgressOf(form) {
+  const [bar, button, alert] = ["progress", "button", "[role=alert]"].map((each) => form.querySelector(each));
+  const refused = (message) => {
+    alert.textContent = message;
+    alert.hidden = button.disabled = false;
+    bar.hidden = true;
+  };
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const request = new XMLHttpRequest();
+    request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / (total || 1));
+    request.onerror = () => refused("The files could not be sent. Check the connection and try again.");
+    request.onload = () => {
+      if (request.status === 200) return location.assign(request.responseURL);
+      const reason = parsed(request.responseText).querySelector("[role=alert]");
+      refused(reason ? reason.textContent : `The server answered ${request.status}.`);
+    };
+    request.open("POST", form.action);
+    request.send(new FormData(form));
+    alert.hidden = button.disabled = true;
+    bar.hidden = false;
+  });
+}
+
+async function follow(shown) {
+  try {
+    const response = await fetch(location.href);
+    if (response.status < 500) {
+      const latest = parsed(await response.text()).querySelector("[data-progress]");
+      if (!latest) return location.reload();
+      if (!latest.isEqualNode(shown)) shown.replaceChildren(...latest.childNodes);
+    }
+  } catch {
+    // The server may be restarting, so ask again.
+  }
+  setTimeout(follow, 1000, shown);
+}
+
+document.querySelectorAll("form[data-upload]").forEach(showProgressOf);
+document.querySelectorAll("[data-progress]").forEach((shown) => setTimeout(follow, 500, shown));

@@ -1,0 +1,1 @@
+"""A result as HTML. The review pages and `--out report.html` share these templates."""
