@@ -45,3 +45,11 @@ def sshd():
 def postgres():
     with servers.postgres() as server:
         yield server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr}"
+    return report

@@ -49,10 +49,13 @@ def run(
 
     caller, day = options.operator(tenant), covers.date() if covers else None
     started = batches.start_from_paths(caller, saved_run, [left, right], Launcher.CALLER, members or (), day)
-    with following(lambda: results.get_result(caller, started.id).stage):
-        from darpan_dagster.launch import execute_and_alert
+    try:
+        with following(lambda: results.get_result(caller, started.id).stage):
+            from darpan_dagster.launch import execute_and_alert
 
-        execute_and_alert(caller.app, started.id)
+            execute_and_alert(caller.app, started.id)
+    except KeyboardInterrupt:  # while Dagster was being imported
+        results.cancel(caller, started.id)
     result = results.get_result(caller, started.id)
     if not result.output_id:
         raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")

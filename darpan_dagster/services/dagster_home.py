@@ -47,6 +47,7 @@ def _config(app: App) -> dict[str, Any]:
             "tag_concurrency_limits": limits,
             "dequeue_interval_seconds": 1,
         },
+        "run_monitoring": {"enabled": True, "poll_interval_seconds": 30},  # fails a run that never starts
         "sensors": {"use_threads": True, "num_workers": 8},
         "compute_logs": {
             "module": "dagster._core.storage.noop_compute_log_manager",

@@ -1,6 +1,7 @@
 """The work of the five assets: call the engine, then record or publish what it left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from upath import UPath
@@ -56,42 +57,40 @@ def rule_diffs(attempt: Attempt, engine: Engine) -> RuleDiffs:
 
 
 def generated_outputs(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput, Output] | None:
-    """Publish the output and end the run result, in one transaction."""
+    """Write the output, then add its descriptor, which publishes it, and end the run result in one transaction."""
     if attempt.outcome:
         with attempt.committing() as (_, result):
             if result:
                 results.end(result, *attempt.outcome)
         return None
     rules = _upstream(attempt, "rule_diffs", RuleDiffs)
-    location, scratch = attempt.new_location("outputs"), attempt.app.storage / attempt.new_location("stages")
-    output = Output(attempt.app.storage / location)
-    try:
-        draft = publish(attempt.comparison, rules, scratch)
+    location = attempt.new_location("outputs")
+    with _discarded_on_failure(attempt.app.storage / location) as folder:
+        output = publish(attempt.comparison, rules, folder)
         if attempt.resolved.saved_run.batches == "incremental":
-            write_matched_keys(engine, attempt.comparison, rules.base, draft)
-        output.folder.parent.mkdir(exist_ok=True)
-        scratch.fs.mv(scratch.path, output.folder.path, recursive=True)
-        summary, status = as_json(output.result.summary), Status(output.result.status)
-        with attempt.committing() as (session, result):
-            assert result, "a run that publishes has a run result"
-            empty = "Neither side has a record to compare." if status == Status.NO_DATA else None
-            results.end(result, status, empty)
-            result.summary, result.content = summary, _content(attempt)
-            session.add(descriptor := _descriptor(attempt, result, location))
-    except Exception:
-        remove(scratch)  # a folder that was already moved may have been committed, so it is the reaper's
-        raise
+            write_matched_keys(engine, attempt.comparison, rules.base, output)
+    status = Status(output.result.status)
+    with attempt.committing() as (session, result):
+        assert result, "a run that publishes has a run result"
+        results.end(result, status, "Neither side has a record to compare." if status == Status.NO_DATA else None)
+        result.summary, result.content = as_json(output.result.summary), _content(attempt)
+        session.add(descriptor := _descriptor(attempt, result, location))
     return descriptor, output
+
+
+@contextmanager
+def _discarded_on_failure(folder: UPath) -> Iterator[UPath]:
+    try:
+        yield folder
+    except BaseException:
+        remove(folder)
+        raise
 
 
 def _materialize(attempt: Attempt, asset: str, work: Callable[[UPath], Found]) -> Found:
     """Work in a new folder, which replaces the stage's last one only when it is complete."""
-    folder = attempt.app.storage / attempt.new_location("stages")
-    try:
+    with _discarded_on_failure(attempt.app.storage / attempt.new_location("stages")) as folder:
         found = work(folder)
-    except BaseException:
-        remove(folder)
-        raise
     with attempt.committing():
         before = folders_in_use(attempt.batch)
         attempt.batch.stages = recorded(attempt.app, attempt.batch, asset, found, attempt.comparison)

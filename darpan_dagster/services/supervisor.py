@@ -35,17 +35,20 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
             socket.create_server((LOOPBACK, port)).close()
         except OSError as error:
             raise Refused(f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port.") from None
-        commands = _commands(home, f"{sockets}/code", port)
-        children, stopping = {name: _start(command) for name, command in commands.items()}, Event()
+        code_socket, stopping = Path(sockets, "code"), Event()
+        commands, children = _commands(home, str(code_socket), port), dict[str, psutil.Popen]()
 
-        def restart_the_dead() -> None:
-            while not stopping.wait(3):
-                for name, child in children.items():
-                    if child.poll() is not None:
+        def keep_running() -> None:
+            while not stopping.wait(3 if len(children) == len(commands) else 0.1):
+                for name, command in commands.items():
+                    if (child := children.get(name)) and child.poll() is not None:
                         log.warning("Dagster's %s ended with code %s, and is being restarted.", name, child.returncode)
-                        children[name] = _start(commands[name])
+                    if not child or child.returncode is not None:
+                        children[name] = _start(command)
+                    if not code_socket.exists():  # the others would start with a broken code location
+                        break
 
-        (watcher := Thread(target=restart_the_dead, daemon=True)).start()
+        (watcher := Thread(target=keep_running, daemon=True)).start()
         try:
             yield
         finally:

@@ -43,6 +43,8 @@ class Done:
 
 
 class Installation:
+    program = DARPAN
+
     def __init__(self, folder, **environment):
         self.folder, self.home = folder, folder / "home"
         self.environment = {"DARPAN_HOME": str(self.home), **environment}
@@ -110,7 +112,7 @@ class Installation:
     def spawn(self, *arguments):
         """Start a command in a process of its own. What it prints goes to `log`."""
         with self.log.open("ab") as log:
-            command = [DARPAN, *map(str, arguments)]
+            command = [self.program, *map(str, arguments)]
             return subprocess.Popen(command, env=os.environ | self.environment, stdout=log, stderr=log, cwd=self.folder)
 
     @property
@@ -118,10 +120,10 @@ class Installation:
         return self.folder / "log.txt"
 
     @contextmanager
-    def serving(self, *arguments):
+    def serving(self, *arguments, host="127.0.0.1"):
         """Yields the address of `darpan serve`, or of another command that takes `--port`."""
         port = free_port()
-        server, address = self.spawn(*arguments or ["serve"], "--port", port), f"http://127.0.0.1:{port}"
+        server, address = self.spawn(*arguments or ["serve"], "--host", host, "--port", port), f"http://{host}:{port}"
         try:
             until(lambda: server.poll() is not None or answers(f"{address}/health"))
             assert server.poll() is None, self.log.read_text()

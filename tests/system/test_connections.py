@@ -84,8 +84,8 @@ def test_a_dropped_connection_is_tried_again(darpan, sshd, root):
 def test_postgresql_gives_exact_values_for_a_bound_window(darpan, postgres, root):
     url = postgres.new_database()
     postgres.execute(url, "CREATE TABLE t (id text, total numeric, paid bool, at timestamptz, note text)")
-    values = "('A', 12345678901234567890.10, true, '2026-12-13 23:00Z', E'5% \"off\",\\n;'), ('B', 1, false, '2026-12-14 23:00Z', null)"
-    postgres.execute(url, f"INSERT INTO t VALUES {values}")
+    values = "('A', 12345678901234567890.10, true, '2026-12-13 23:00Z', E'5% \"off\",\\n;')"
+    postgres.execute(url, f"INSERT INTO t VALUES {values}, ('B', 1, false, '2026-12-14 23:00Z', null)")
     query = "SELECT * FROM t WHERE at >= :start AND at < :end AND id::text NOT LIKE 'x%' -- the day"
     darpan.environment["ERP_URL"] = url
     darpan.save(

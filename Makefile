@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := DARPAN_HOME=.demo $(BIN)/darpan
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
+
+.PHONY: demo test test-spark test-system lint bench docs
+
+demo: .venv/with-test ## Reconcile shop orders against an ERP export. Exit code 1 means differences.
+	@$(DEMO) save examples/orders/saved-run.yaml
+	@$(DEMO) run orders examples/orders/shop.json examples/orders/erp.csv || test $$? = 1
+
+test: .venv/with-test ## The everyday tests, which need only Python.
+	$(PYTEST) -m "not system"
+
+test-spark: .venv/with-test ## The engine's tests on Apache Spark, which needs Java 17 or later.
+	DARPAN_SPARK='local[2]' $(PYTEST) tests/engine
+
+test-system: .venv/with-test .venv/with-s3 ## The tests that need what .ci/run installs.
+	$(PYTEST) -m system
+
+lint: .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/with-bench ## The table in docs/performance.md.
+	$(BIN)/python benchmarks/compare.py
+
+docs: .venv/with-test
+	$(BIN)/python -m darpan_dagster.api.discover > docs/api-reference.md
+
+.venv/with-%: pyproject.toml constraints.txt
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing into .venv. The first time takes a few minutes."
+	@$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	@touch $@

@@ -1,0 +1,126 @@
+"""Time Darpan beside diffly and datacompy, and check that they find the same keys.
+
+python benchmarks/compare.py                   the table in docs/performance.md
+python benchmarks/compare.py 1M 10M            some of its parts
+python benchmarks/compare.py shapes --rows N   every shape of generate.py, or those named
+"""
+
+import argparse
+import json
+import shutil
+import sys
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from generate import SHAPES, generate
+from timing import DARPAN, Timing, keys_found, timed
+
+PEERS = ("diffly", "datacompy")
+CAPPED, SPARK = {"DARPAN_MEMORY": "4GB"}, {"DARPAN_SPARK": "local[2]"}
+# Each part of the table: its rows, its tools and Darpan's settings.
+PARTS = {
+    "1K": (1_000, ("diff", "run", *PEERS), {}),
+    "1M": (1_000_000, ("diff", "run", *PEERS), {}),
+    "10M": (10_000_000, ("diff", "run", "rerun", *PEERS), {}),
+    "10M-capped": (10_000_000, ("diff",), CAPPED),
+    "30M-capped": (30_000_000, ("diff",), CAPPED),
+    "1M-spark": (1_000_000, ("diff", "datacompy-spark"), SPARK),
+}
+# The peers have no rule for these, so only their times are of use.
+INCOMPARABLE = ("hot-key", "dates")
+
+
+def measure(data, rows, tools, environment, repeats, shape="standard"):
+    """The tools take turns, so that a slow minute falls on all of them."""
+    left, right, saved_run = files = generate(data, rows, shape)
+    timings, keys = {tool: [] for tool in tools}, {}
+    for _ in range(repeats):
+        with TemporaryDirectory(dir=data) as name:
+            scratch = Path(name)
+            settings = {"DARPAN_HOME": scratch / "home", "TMPDIR": scratch, **environment}
+            for tool in tools:
+                out = scratch / (f"{tool}.csv" if tool in ("diff", "run", "rerun") else tool)
+                if tool == "diff":
+                    timing = timed(DARPAN, "diff", left, right, "--config", saved_run, "--out", out, **settings)
+                elif tool == "run":
+                    timing = _stored(files, out, settings)
+                elif tool == "rerun":
+                    timing = _rules_only(saved_run, scratch, settings)
+                else:
+                    timing = timed(sys.executable, Path(__file__).with_name("peers.py"), tool, *files, out)
+                timings[tool].append(timing)
+                if timing and out.exists() and tool not in keys and shape not in INCOMPARABLE:
+                    keys[tool] = keys_found(out, json.loads(saved_run.read_text())["key"])
+    if differing := [tool for tool, found in keys.items() if not found.equals(next(iter(keys.values())))]:
+        sys.exit(f"{shape}, {rows:,} rows: {differing} found other keys than {next(iter(keys))}.")
+    return {
+        tool: Timing(median(t.seconds for t in each), median(t.gigabytes for t in each)) if all(each) else None
+        for tool, each in timings.items()
+    }
+
+
+def _stored(files, out, settings):
+    """In a home that has run before, as a daily user's has. A database is fetched by an automation."""
+    left, right, saved_run = files
+    small = generate(saved_run.parents[1], 1_000)
+    timed(DARPAN, "save", small[2], **settings)
+    timed(DARPAN, "run", "bench", *small[:2], "--covers", "2026-01-01", **settings)
+    timed(DARPAN, "save", saved_run, **settings)
+    if right.suffix != ".db":
+        return timed(DARPAN, "run", "bench", left, right, "--out", out, **settings)
+    (file := out.with_name("sql.yaml")).write_text("\n---\n".join(map(json.dumps, feeds(left, right))))
+    timed(DARPAN, "save", file, **settings)
+    return timed(DARPAN, "automations", "run", "bench", **settings)
+
+
+def feeds(left, right):
+    """The documents of an automation that reconciles two generated files."""
+    query = {"connection": "db", "query": "SELECT * FROM lines"}
+    sides = {side: {"connection": "files", "path": path.name} for side, path in (("left", left), ("right", right))}
+    yield {"kind": "connection", "id": "files", "folder": str(left.parent)}
+    if right.suffix == ".db":
+        yield {"kind": "connection", "id": "db", "sql": {"url": f"sqlite:///{right}"}}
+        sides["right"] = query
+    yield {"kind": "automation", "id": "bench", "saved_run": "bench", "settle": "0s", **sides}
+
+
+def _rules_only(saved_run, scratch, settings):
+    edited = {**json.loads(saved_run.read_text()), "rules": [{"field": "quantity", "as": "text"}]}
+    (scratch / "edited.json").write_text(json.dumps(edited))
+    timed(DARPAN, "save", scratch / "edited.json", **settings)
+    return timed(DARPAN, "rerun", "bench", "--since", "2026-01-02", "--from", "rules", **settings)
+
+
+def show(title, timings):
+    peers = [timing for tool, timing in timings.items() if timing and tool not in ("diff", "run", "rerun")]
+    for tool, timing in timings.items():
+        ratios = ""
+        if timing and peers and timing not in peers:
+            ratios = f"{timing.seconds / min(peers).seconds:.2f} of its time, {timing.gigabytes / min(p.gigabytes for p in peers):.2f} of its memory"
+        print(f"| {title} | {tool} | {timing or 'failed'} | {ratios} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join([*PARTS, "shapes", *SHAPES]))
+    parser.add_argument("--rows", type=int, default=5_000_000, help="for shapes")
+    parser.add_argument("--tools", nargs="+", default=["diff", "run", "datacompy"], help="for shapes")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--data", type=Path, help="keep the generated files here")
+    options = parser.parse_args()
+    print("| Work | Tool | Median | Against the better peer |\n|---|---|---|---|")
+    with TemporaryDirectory() as scratch:
+        data = options.data or Path(scratch)
+        for part in [each for part in options.parts for each in (SHAPES if part == "shapes" else [part])]:
+            if part in PARTS:
+                show(part, measure(data, *PARTS[part], options.repeats))
+            else:
+                tools = dict.fromkeys("run" if (tool, part) == ("diff", "sql") else tool for tool in options.tools)
+                show(part, measure(data, options.rows, tools, {}, options.repeats, part))
+            if not options.data:
+                shutil.rmtree(data)
+
+
+if __name__ == "__main__":
+    main()
