@@ -1,9 +1,11 @@
 """Page through, search and look up the differences in Parquet files, a row group at a time."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,8 +14,6 @@ from upath import UPath
 
 from darpan_spark.files import row_groups
 from darpan_spark.output import as_dicts, read_span
-
-_SEARCHED = ["compare_id", "record", "left_value", "right_value"]
 
 
 def page(
@@ -36,10 +36,11 @@ def with_keys(
 ) -> list[dict[str, Any]]:
     """Every difference under some compare IDs. Row groups whose range of keys excludes them are not read."""
     rows: list[dict[str, Any]] = []
-    wanted = pa.array(compare_ids, pa.string())
+    ordered = sorted(compare_ids)  # by code point, which is also the order of Parquet's UTF-8 bytes
+    wanted = pa.array(ordered, pa.string())
     for file, group, _ in row_groups(paths) if compare_ids else ():
         known = file.metadata.row_group(group).column(file.schema.names.index("compare_id")).statistics
-        if known and known.has_min_max and not any(known.min <= each <= known.max for each in compare_ids):
+        if known and known.has_min_max and bisect_left(ordered, known.min) == bisect_right(ordered, known.max):
             continue
         found = pc.is_in(file.read_row_group(group, ["compare_id"])[0], wanted)
         if pc.any(found).as_py():
@@ -50,10 +51,12 @@ def with_keys(
 @lru_cache(maxsize=8)  # the files never change, and the next page repeats the search
 def _search(paths: tuple[UPath, ...], span: range, query: str) -> NDArray[np.int64]:
     hits = [np.empty(0, np.int64)]
+    spelt = dict.fromkeys(("compare_id", "left_value", "right_value"), query)
+    spelt["record"] = msgspec.json.encode(query).decode()[1:-1]  # JSON escapes quotes and backslashes
     for file, group, positions in row_groups(paths):
         if positions.start < span.stop and span.start < positions.stop:
-            columns = file.read_row_group(group, _SEARCHED).columns
-            found = (pc.match_substring(column, query, ignore_case=True).fill_null(False) for column in columns)
+            rows = file.read_row_group(group, list(spelt))
+            found = (pc.match_substring(rows[n], text, ignore_case=True).fill_null(False) for n, text in spelt.items())
             hits.append(np.flatnonzero(reduce(pc.or_, found).to_numpy()) + positions.start)
     everywhere = np.concatenate(hits)
     return everywhere[(everywhere >= span.start) & (everywhere < span.stop)]
