@@ -25,7 +25,7 @@ class Default(Returning):
 
 @page
 def spaces(visit: Visit) -> Response:
-    return visit.render("chat_spaces.html", **_context(visit))
+    return visit.render("chat_spaces.html", 200, **_context(visit))
 
 
 @page

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from darpan_spark.model import Side
-from darpan_spark.result import DifferenceType, Result, Summary
+from darpan_spark.result import DifferenceType, HistoryCounts, Result, Summary
 
 WHERE_ROWS_WENT = {
     "only_here": "Only here",
@@ -39,12 +39,13 @@ def segments(summary: Summary, side: Side) -> list[Segment]:
     ]
 
 
-def tone(result: Result) -> Literal["good", "differs", "unsure"]:
-    """Only a comparison of values that left no record out may look like a clean match."""
+def tone(result: Result, history: HistoryCounts | None) -> Literal["good", "differs", "unsure"]:
+    """A clean match compared values, left no record out, and has no earlier difference still open."""
     summary = result.summary
     if summary.total_differences:
         return "differs"
-    return "good" if result.status == "SUCCESS" and summary.rules and not summary.dropped else "unsure"
+    whole = result.status == "SUCCESS" and summary.rules and not summary.dropped
+    return "good" if whole and not (history and history.open) else "unsure"
 
 
 def type_titles(summary: Summary) -> dict[DifferenceType, str]:

@@ -1,8 +1,8 @@
 """Show values as HTML, with the part in which two of them differ marked."""
 
 import re
+from bisect import bisect_left
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 from markupsafe import Markup, escape
 
@@ -19,9 +19,9 @@ def marked(left: str | None, right: str | None) -> tuple[Markup, Markup]:
     """
     if not left or not right or left == right:
         return shown(left), shown(right)
-    before = commonprefix([left, right])
+    before = _shared_start(left, right)
     left, right = left[len(before) :], right[len(before) :]
-    after = commonprefix([left[::-1], right[::-1]])[::-1]
+    after = _shared_start(left[::-1], right[::-1])[::-1]
     one, other = _changes(left.removesuffix(after), right.removesuffix(after))
     head, tail = _visible(before), _visible(after)
     if len(before) > 2 * _CONTEXT:
@@ -36,6 +36,12 @@ def shown(value: str | None, longest: int = _LONGEST) -> Markup:
     if not value:
         return Markup('<span class="blank">blank</span>')
     return _visible(value) if len(value) <= longest else _visible(value[:longest]) + _gap(len(value) - longest)
+
+
+def _shared_start(left: str, right: str) -> str:
+    """By bisection, so that the characters are compared in C."""
+    lengths = range(1, min(len(left), len(right)) + 1)
+    return left[: bisect_left(lengths, True, key=lambda length: left[:length] != right[:length])]
 
 
 def _changes(left: str, right: str) -> tuple[Markup, Markup]:

@@ -1,0 +1,146 @@
+import csv
+import hashlib
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from support.browser import browser  # noqa: F401
+from support.installation import LEFT, RIGHT
+from support.visitor import PASSWORD
+
+pytestmark = pytest.mark.system
+expect.set_options(timeout=60_000)  # only keeps a broken test from hanging
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def opened(browser, site):  # noqa: F811
+    """Opens a path as a user, who signs in by keyboard. No page may break its policy or ask another site."""
+    problems = []
+
+    def open_as(name, path, **options):
+        page = contexts.enter_context(browser.new_context(**options)).new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith((site.address, "file:")) or problems.append(sent.url))
+        page.goto(site.address + path)
+        expect(page.get_by_label("Name")).to_be_focused()
+        page.keyboard.type(name)
+        page.keyboard.press("Tab")
+        page.keyboard.type(f"{PASSWORD}\n")
+        page.wait_for_url(site.address + path)
+        return page
+
+    with ExitStack() as contexts:
+        yield open_as
+    assert problems == []
+
+
+def upload(page, left, right, name="left.csv"):
+    for side, its_name, text in (("left", name, left), ("right", "right.csv", right)):
+        file = {"name": its_name, "mimeType": "text/csv", "buffer": text.encode()}
+        page.set_input_files(f"[name={side}]", file)
+    page.get_by_role("button", name="Upload and run").click()
+
+
+def downloaded(page, title):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=title, exact=True).click()
+    return started.value
+
+
+def tab_to(page, target):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return expect(target).to_have_css("outline-style", "solid")
+    raise AssertionError("the keyboard cannot reach it")
+
+
+def test_a_member_uploads_runs_filters_accepts_and_downloads(site, opened):
+    site.saved_run("daily", name="Daily orders")
+    page = opened("member", "/")
+    page.get_by_role("link", name="Daily orders").click()
+    upload(page, "x" * 1_100_000, RIGHT)
+    expect(page.get_by_role("alert")).to_have_text("An upload can be 1.0MB at most.")
+    upload(page, LEFT, RIGHT)
+    expect(page.locator("h1")).to_have_text("3 differences")
+    expect(page.locator("#provenance code")).to_have_text(
+        [hashlib.sha256(t.encode()).hexdigest() for t in (LEFT, RIGHT)]
+    )
+
+    page.get_by_label("Type or rule").select_option(label="Rule: total")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("td.key")).to_have_text(["C"])
+    expect(page.locator("mark")).to_have_text(["3", "4"])
+    page.get_by_text("Review", exact=True).click()
+    page.get_by_label("Reason or note").fill("A known fee")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator(".badge")).to_have_text(["New", "Accepted"])
+    expect(page.locator(".said")).to_contain_text("“A known fee” member, ")
+
+    rows = csv.DictReader(downloaded(page, "CSV").path().read_text("utf-8-sig").splitlines())
+    assert [row["compare_id"] for row in rows] == ["A", "D", "C"]
+
+
+def test_a_difference_is_assigned_by_keyboard_alone(site, opened):
+    page = opened("member", site.visitor("member").run(saved_run=site.saved_run("typed")))
+    tab_to(page, page.get_by_label("Search keys and values"))
+    page.keyboard.type("d\n")
+    expect(page.locator("td.key")).to_have_text(["A", "D"])  # both records have the field "id"
+    tab_to(page, page.locator("#d2 .review summary"))
+    page.keyboard.press("Enter")
+    tab_to(page, page.locator("#d2 select"))
+    page.keyboard.type("admin")
+    tab_to(page, page.locator("#d2").get_by_role("button", name="Assign"))
+    page.keyboard.press("Enter")
+    expect(page.locator("#d2 .said")).to_have_text("Assigned to admin")
+
+
+def test_a_viewer_reads_without_javascript_and_is_offered_no_changes(site, opened):
+    page = opened("viewer", site.result, java_script_enabled=False)
+    expect(page.locator("td.key")).to_have_text(["A", "D", "C"])
+    expect(page.locator("main form[method=post]")).to_have_count(0)
+    page.get_by_role("link", name="Orders").click()
+    expect(page.locator("h1")).to_have_text("Orders")
+    expect(page.locator("main form[method=post]")).to_have_count(0)
+
+
+def test_another_tenants_link_opens_only_for_its_users(site, opened):
+    expect(opened("outsider", site.result).locator("h1")).to_have_text("Not found")
+    page = opened("auditor", site.result)
+    page.get_by_role("button", name="Switch and open it").click()
+    expect(page.locator("h1")).to_have_text("3 differences")
+
+
+def test_a_forged_form_changes_nothing(site, opened):
+    page = opened("admin", site.result)
+    page.get_by_text("Delete this output").click()
+    page.locator(".confirm [name=token]").evaluate("field => field.value = 'forged'")
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.locator("h1")).to_have_text("Not allowed")
+    page.goto(site.address + site.result)
+    expect(page.locator("h1")).to_have_text("3 differences")
+
+
+def test_markup_stays_text_and_long_records_stay_inside_a_phone(site, opened, tmp_path):
+    saved_run = site.saved_run(
+        "markup", name=MARKUP, left={"label": f'">{MARKUP}'}, compare=None, rules=[{"field": MARKUP}]
+    )
+    page = opened("member", f"/saved-runs/{saved_run}", viewport={"width": 390, "height": 800})
+    header, rest = f"id,{MARKUP}," + ",".join(f"f{n}" for n in range(300)), ",".join(["w" * 500] * 300)
+    upload(page, f'{header}\n"{MARKUP}\n2",{MARKUP},{rest}\nB,1,{rest}\n', f"{header}\nC,1,{rest}\n", f"{MARKUP}.csv")
+    expect(page.locator("h1")).to_have_text("3 differences")
+    page.locator("#d1 .review summary").click()
+    page.locator("#d1 textarea").fill(MARKUP)
+    page.locator("#d1").get_by_role("button", name="Add note").click()
+    expect(page.locator(".events .value")).to_have_text(MARKUP)
+    downloaded(page, "Report").save_as(report := tmp_path / "report.html")
+    for url in (page.url, report.as_uri()):
+        page.goto(url)
+        page.locator(".record summary").first.click()
+        expect(page.locator("td.key").first).to_have_text(f"{MARKUP} 2")
+        expect(page.locator("#provenance dd b").first).to_have_text(f"{MARKUP}.csv")
+        expect(page.locator(".flow p b").first).to_have_text(f'">{MARKUP}')
+        assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 390]

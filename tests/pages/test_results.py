@@ -1,0 +1,143 @@
+import re
+from html import unescape
+
+import pytest
+
+from darpan_dagster.services import batches, results
+from darpan_dagster.store.runs import Launcher, RunResult, Status
+from support.visitor import said, texts
+
+
+def keys(page):
+    return texts(page.text, "td", 'class="key"')
+
+
+def review(visitor, path, key, action, **fields):
+    """Send the form of the difference with this key."""
+    row = next(each for each in visitor.get(path).text.split('<tr id="d')[1:] if texts(each, "td", "key") == [key])
+    hidden = {name: unescape(value) for name, value in re.findall(r'hidden" name="(\w+)" value="(.*?)"', row)}
+    return visitor.post(f"{path}/review", **hidden, action=action, **fields)
+
+
+def pending(site):
+    """A run result that nobody launches."""
+    saved_run, files = site.saved_run("idle"), [site.darpan.file("idle.csv", "id\n")] * 2
+    return batches.start_from_paths(site.darpan.operator(), saved_run, files, Launcher.CALLER).id
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("", ["A", "D", "C"]),
+        ("show=ONLY_IN_RIGHT", ["D"]),
+        ("show=rule:total", ["C"]),
+        ("q=5", ["D"]),
+        ("state=new&show=RULE&q=c", ["C"]),
+        ("state=resolved", []),
+        ("page=2", []),
+    ],
+)
+def test_differences_are_filtered_and_searched(site, query, expected):
+    assert keys(site.visitor("viewer").get(f"{site.result}?{query}")) == expected
+
+
+def test_every_format_downloads(site):
+    viewer = site.visitor("viewer")
+    links = re.findall(r'href="([^"]*/download\.\w+)"', viewer.get(site.result).text)
+    starts = {link.rpartition(".")[2]: viewer.get(link).content.lstrip(b'\xef\xbb\xbf"')[:2] for link in links}
+    assert starts == {"xlsx": b"PK", "csv": b"ty", "json": b"{\n", "parquet": b"PA", "html": b"<!"}
+
+
+def test_an_upload_without_javascript_is_paged_with_its_dropped_records(site):
+    member = site.visitor("member")
+    left = 'id,total\n,7\nZ,"3"" pipe"\n' + "".join(f"K{number:03},1\n" for number in range(120))
+    site.darpan.save({"id": "mapped", "key": "id", "members": {"shop": {}, "erp": {}, "wms": {}}})
+    path = member.run(
+        left, "id,total\n", saved_run="mapped", left_member="wms", right_member="shop", covers="2026-03-02"
+    )
+    last = member.get(f"{path}?show=ONLY_IN_LEFT&page=3")
+    assert keys(last) == [f"K{number}" for number in range(100, 120)] + ["Z"]
+    assert keys(member.get(f"{path}?q=3%22+PIPE")) == ["Z"]
+    assert texts(last.text, "p", 'class="name"') == ["mapped · 2 Mar 2026"]
+    assert f'href="{path}?page=2&amp;show=ONLY_IN_LEFT#differences">Previous' in last.text
+    assert texts(member.get(f"{path}/dropped").text, "td") == ["wms", "7 row 1 idblanktotal7"]
+
+
+def test_a_difference_is_followed_until_it_is_resolved(site):
+    member, saved_run = site.visitor("member"), site.saved_run("followed")
+    monday = site.run(saved_run, "--covers", "2026-03-02")
+    assert said(review(member, monday, "C", "accept")) == (409, "A reason needs 1 to 2,000 characters.")
+    for key in "CD":
+        review(member, monday, key, "accept", text="Known")
+    review(member, monday, "D", "reopen")
+    review(member, monday, "D", "assign", assignee="admin")
+    review(member, monday, "D", "note", text="Asked the bank")
+    thursday = site.run(saved_run, "--covers", "2026-03-05", right="id,total\nA,1\nB,2\nC,9\nD,5\n")
+    page = member.get(thursday)
+    assert texts(page.text, "nav", "tabs") == ["In this batch 2 New 0 Still open 2 Resolved 1"]
+    assert texts(page.text, "span", "badge") == ["Open 3 days", "1 note", "Open 3 days", "Acceptance lapsed"]
+    events = [each.partition(" member, ")[0] for each in texts(timelines(page)[0], "li")]
+    assert events == ["Accepted Known", "Reopened", "Assigned to admin", "Note Asked the bank"]
+    assert keys(member.get(f"{thursday}?state=resolved")) == ["A"]
+
+    backfill = site.run(saved_run, "--covers", "2026-03-03", right="id,total\nA,1\nB,2\nC,4\n")
+    row = next(each for each in member.get("/").text.split("<tr>") if "/saved-runs/followed" in each)
+    assert (thursday in row, backfill in row) == (True, False)
+    assert texts(row, "title") == ["2 Mar 2026: 3 differences", "3 Mar 2026: 1 difference", "5 Mar 2026: 2 differences"]
+
+
+def test_a_clean_increment_does_not_hide_what_is_still_open(site):
+    saved_run, same = site.saved_run("increments", batches="incremental"), "id,total\nZ,1\n"
+    site.run(saved_run, "--covers", "2026-03-02")
+    path = site.run(saved_run, "--covers", "2026-03-03", left=same, right=same)
+    page = site.visitor("viewer").get(f"{path}?state=open")
+    assert (re.findall(r'class="card verdict (\w+)"', page.text), keys(page)) == (["unsure"], ["A", "D", "C"])
+
+
+def timelines(page):
+    return re.findall(r'<ol class="events">.*?</ol>', page.text, re.S)
+
+
+def test_a_running_result_shows_its_stage_and_can_be_followed_and_cancelled(site):
+    viewer, path = site.visitor("viewer"), f"/results/{(result_id := pending(site))}"
+    assert said(viewer.get(path)) == (200, "Waiting to start")
+    with site.darpan.app.db.write() as session:
+        result = session.get(RunResult, result_id)
+        result.status, result.stage = Status.RUNNING, "base_diffs"
+    assert texts(viewer.get(path).text, "li", "aria-current") == ["Matching keys"]
+
+    assert said(viewer.post(f"{path}/notify", wanted="yes")) == (409, "Choose an active default chat space first.")
+    url = "https://chat.googleapis.com/v1/spaces/A/messages?key=k&token=t"
+    site.visitor("admin").post("/chat-spaces", name="Finance", webhook=url, active="on")
+    assert viewer.post("/chat-spaces/default", space="Finance", next=path).headers["location"] == path
+    viewer.post(f"{path}/notify", wanted="yes")
+    assert texts(viewer.get(path).text, "button") == ["Sign out", "Do not notify me"]
+    viewer.post(f"{path}/notify")  # before the run ends, so that no alert is sent
+    assert texts(viewer.get(path).text, "button") == ["Sign out", "Notify me in Finance"]
+
+    assert viewer.post(f"{path}/cancel").status_code == 403
+    site.visitor("member").post(f"{path}/cancel")
+    assert texts(viewer.get(path).text, "p", "reason") == ["Cancelled by member."]
+
+
+@pytest.mark.parametrize(
+    ("status", "heading"),
+    [(Status.FAILED, "Failed"), (Status.NO_DATA, "Nothing to compare"), (Status.SKIP_DUP, "Skipped as a repeat")],
+)
+def test_a_result_without_an_output_gives_its_reason(site, status, heading):
+    result_id, viewer = pending(site), site.visitor("viewer")
+    results.finish(site.darpan.app, result_id, status, "The <reason>.")
+    page = viewer.get(f"/results/{result_id}")
+    assert (said(page), texts(page.text, "p", "reason")) == ((200, heading), ["The <reason>."])
+    assert texts(viewer.get(f"/results?q={result_id}").text, "td", "wide") == [f"{heading} The <reason>."]
+
+
+def test_a_superseded_result_leads_to_the_newer_one_and_outlives_its_output(site):
+    admin, first = site.visitor("admin"), site.run(site.saved_run("again"))
+    site.darpan("rerun", "again")
+    newer = f"/results/{site.darpan.json('runs', 'again')[0]['id']}"
+    assert f'<a href="{newer}">Open the newer result' in admin.get(first).text
+    assert "newer result" not in admin.get(newer).text
+    assert site.visitor("member").post(f"{first}/delete").status_code == 403
+    admin.post(f"{first}/delete")
+    assert said(admin.get(first)) == (200, "The output was deleted")
