@@ -1,5 +1,6 @@
 """The web server: the API and the review pages on one socket."""
 
+import gc
 import logging
 import os
 import socket
@@ -69,6 +70,7 @@ def web_app(app: App) -> Starlette:
 @asynccontextmanager
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    gc.freeze()  # or a request now and then waits for a collection to walk every imported module
     yield
 
 
