@@ -97,7 +97,8 @@ def show(title, timings):
     for tool, timing in timings.items():
         ratios = ""
         if timing and peers and timing not in peers:
-            ratios = f"{timing.seconds / min(peers).seconds:.2f} of its time, {timing.gigabytes / min(p.gigabytes for p in peers):.2f} of its memory"
+            time, memory = timing.seconds / min(peers).seconds, timing.gigabytes / min(p.gigabytes for p in peers)
+            ratios = f"{time:.2f} of its time, {memory:.2f} of its memory"
         print(f"| {title} | {tool} | {timing or 'failed'} | {ratios} |", flush=True)
 
 
@@ -112,7 +113,7 @@ def main():
     print("| Work | Tool | Median | Against the better peer |\n|---|---|---|---|")
     with TemporaryDirectory() as scratch:
         data = options.data or Path(scratch)
-        for part in [each for part in options.parts for each in (SHAPES if part == "shapes" else [part])]:
+        for part in [each for name in options.parts for each in (SHAPES if name == "shapes" else [name])]:
             if part in PARTS:
                 show(part, measure(data, *PARTS[part], options.repeats))
             else:

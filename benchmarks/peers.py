@@ -39,7 +39,7 @@ def _read(path, source):
 def _diffly(left, right, key, tolerances):
     import diffly
 
-    exact = dict.fromkeys(left.collect_schema(), 0.0)
+    exact = dict.fromkeys((left.collect_schema().keys() & right.collect_schema().keys()) - set(key), 0.0)
     comparison = diffly.compare_frames(left, right, primary_key=key, abs_tol=exact | tolerances, rel_tol=0.0)
     return {"left": comparison.left_only(), "right": comparison.right_only(), "changed": comparison.joined_unequal()}
 

@@ -85,7 +85,7 @@ def tick_over_many(darpan, sshd, _):
     lister = Lister()
     first, *rest = (seconds(lambda: tick(darpan.app, lister, Trigger.DROP, 50)) for _ in range(4))
     print(
-        f"A tick over 200 automations on 20 connections: {median(rest):.1f} s, or {first:.1f} s when 2,000 pairs are new"
+        f"A tick over 200 automations on 20 connections: {median(rest):.1f} s, or {first:.1f} s with 2,000 new pairs"
     )
 
 
