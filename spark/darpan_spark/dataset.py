@@ -16,8 +16,8 @@ from darpan_spark.sql import translate as sql
 from darpan_spark.sql.tree import Node
 from darpan_spark.staged import Staged
 from darpan_spark.stages.found import NormalizedDatasets, NormalizedSide, StagedSources
-from darpan_spark.values.decimals import Digits, TooManyDigits
 from darpan_spark.values.normalizers import normalized
+from darpan_spark.values.sizes import TooManyDigits
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Dataset:
         """Every row, and whether `where` keeps it: it does unless the condition is false."""
         if not self.where:
             return self.rows, F.lit(True)
-        digits = {name: Digits(*size) for name, size in self.found.digits.items()}
+        digits = self.found.digits
         frame = sql.with_reads(self.rows, self.where.find("read"), self.where_field, self.source, digits)
         try:
             return frame, F.coalesce(sql.translate(self.where, self.where_field, digits), F.lit(True))
@@ -118,7 +118,7 @@ class Dataset:
         keys, wanted = ["key_hash", "compare_id", *carried], list(dict.fromkeys(columns))
         if not (self.source.group and self.staged.rows):
             return records.select(*keys, "row", F.lit(1).cast("long").alias("size"), *wanted)
-        sums = {column: Digits(*self.found.digits[column]) for column in self.summed if column in wanted}
+        sums = {column: self.found.digits[column] for column in self.summed if column in wanted}
         return roll_up(records, keys, wanted, sums, self.source.decimal, self.side)
 
     def size(self, columns: int, records: int) -> int:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.engine import count_of
 from darpan_spark.model import Side
-from darpan_spark.values.decimals import MAX_DIGITS, Digits
-from darpan_spark.values.numbers import read_number
+from darpan_spark.values.amounts import read_amount
+from darpan_spark.values.sizes import MAX_DIGITS, Measured
 from darpan_spark.values.steps import Steps, blank_as_null, joined, part
 
 
@@ -16,7 +15,7 @@ def roll_up(
     records: DataFrame,
     keys: Sequence[str],
     columns: Sequence[str],
-    sums: Mapping[str, Digits],
+    sums: Mapping[str, Measured],
     decimal: str,
     side: Side,
 ) -> DataFrame:
@@ -29,12 +28,12 @@ def roll_up(
             aggregates.append(F.collect_set(column).alias(column))
             results.append(blank_as_null(F.array_join(F.sort_array(column), ", ")).alias(column))
             continue
-        number = read_number(steps, F.col(column), decimal)
+        number = read_amount(steps, F.col(column), decimal, sums[column], MAX_DIGITS)
         currency = F.ascii(number.currency)
         aggregates += [
-            F.sum(number.cast(MAX_DIGITS, sums[column].places)).alias(column),
-            F.max(F.greatest(number.places, F.length(number.fraction))).alias(f"{column}_places"),
-            count_of(F.col(column).isNotNull() & ~number.readable).alias(f"{column}_unreadable"),
+            F.sum(number.value).alias(column),
+            F.max(number.places).alias(f"{column}_places"),
+            (F.count(column) - F.count(number.value)).alias(f"{column}_unreadable"),
             (F.min(currency) != F.max(currency)).alias(f"{column}_mixed"),
             F.max(number.currency).alias(f"{column}_currency"),
         ]

@@ -3,31 +3,40 @@
 import json
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _ESCAPES = {c: json.dumps(c)[1:-1] for c in ("\\", '"', *map(chr, range(0x20)))}
 
+# JSON that is not joined up yet: what comes before each value, the values, and what comes after.
+JsonPieces = tuple[str, pa.Array, str]
 
-def json_values(values: pa.Array) -> pa.Array:
-    """Spell each text or integer as JSON.
 
-    >>> json_values(pa.array(['say "hi"', None])).to_pylist()
-    ['"say \\\\"hi\\\\""', 'null']
-    """
+def json_values(values: pa.Array) -> JsonPieces:
+    """Spell each text or integer as JSON."""
     text = values.cast(pa.string())
-    if not pa.types.is_integer(values.type):
-        raw = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-        for character, escape in _ESCAPES.items():
-            if character.encode() in raw:
-                text = pc.replace_substring(text, character, escape)
-        text = pc.binary_join_element_wise('"', text, '"', "")
-    return text.fill_null("null")
+    if pa.types.is_integer(values.type):
+        return "", text.fill_null("null"), ""
+    raw = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    controls = np.frombuffer(raw, np.uint8).min(initial=0x20) < 0x20
+    for character in _ESCAPES if controls else '\\"':
+        if character.encode() in raw:
+            text = pc.replace_substring(text, character, _ESCAPES[character])
+    if not text.null_count:
+        return '"', text, '"'
+    return "", pc.binary_join_element_wise('"', text, '"', "").fill_null("null"), ""
 
 
-def json_objects(members: Iterable[tuple[str, pa.Array]]) -> pa.Array:
-    """Join names, and values that are already JSON, into one object a row. It takes at least one."""
+def json_objects(members: Iterable[tuple[str, JsonPieces]]) -> pa.Array:
+    """Join names and values into one object a row. It takes at least one.
+
+    >>> print(*json_objects([("a", json_values(pa.array(['say "hi"', None])))]))
+    {"a": "say \\"hi\\""} {"a": null}
+    """
     pieces: list[str | pa.Array] = []
-    for name, values in members:
-        pieces += [f"{', ' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}: ", values]
-    return pc.binary_join_element_wise(*pieces, "}", "")
+    between = "{"
+    for name, (before, values, after) in members:
+        pieces += [f"{between}{json.dumps(name, ensure_ascii=False)}: {before}", values]
+        between = f"{after}, "
+    return pc.binary_join_element_wise(*pieces, between.removesuffix(", ") + "}", "")

@@ -1,14 +1,13 @@
 """Write a whole output as one file, a batch at a time. A sink need not be seekable."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-import pyarrow.parquet as pq
-
 from darpan_spark.exports.as_csv import csv_chunks
 from darpan_spark.exports.as_json import json_chunks
-from darpan_spark.output import DIFFERENCES, Output
+from darpan_spark.output import Output
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -31,9 +30,8 @@ def chunks(output: Output, extension: str) -> Iterator[bytes]:
 
 
 def _write_parquet(output: Output, sink: BinaryIO) -> None:
-    with pq.ParquetWriter(sink, DIFFERENCES) as writer:
-        for batch in output.differences():
-            writer.write_batch(batch.cast(DIFFERENCES))
+    with output.differences_file.open("rb") as file:
+        shutil.copyfileobj(file, sink)
 
 
 def _write_xlsx(output: Output, sink: BinaryIO) -> None:

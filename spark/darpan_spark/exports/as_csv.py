@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from darpan_spark.output import DIFFERENCES, Output
+from darpan_spark.parallel import mapped
 
 _FORMULA_STARTS = pa.array([bytes([start]) for start in b"=+-@\t\r"])
 _SIGNED_NUMBER = r"^[+-][.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?$"
@@ -15,11 +16,15 @@ _SIGNED_NUMBER = r"^[+-][.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?$"
 def csv_chunks(output: Output) -> Iterator[bytes]:
     """Stream a header and one row for each difference."""
     yield f"{','.join(DIFFERENCES.names)}\n".encode()
-    for batch in output.differences():
-        columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns]
-        text = pa.BufferOutputStream()
-        csv.write_csv(pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False))
-        yield text.getvalue().to_pybytes()
+    yield from mapped(_lines, output.differences())
+
+
+def _lines(batch: pa.RecordBatch) -> bytes:
+    columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns]
+    text = pa.BufferOutputStream()
+    csv.write_csv(pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False))
+    lines: bytes = text.getvalue().to_pybytes()
+    return lines
 
 
 def _defused(values: pa.Array) -> pa.Array:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from darpan_spark.json_text import json_objects, json_values
 from darpan_spark.output import BASE_NAMES, DROPPED, RULE_NAMES, Output
+from darpan_spark.parallel import mapped
 
 _ROWS = 8_192  # few enough that the text stays in the processor's cache
 _BETWEEN = ",\n    "
@@ -32,26 +33,29 @@ def json_chunks(output: Output) -> Iterator[bytes]:
     yield b"\n}\n"
 
 
-def _array(runs: Iterable[pa.Array]) -> Iterator[bytes]:
+def _array(runs: Iterable[bytes]) -> Iterator[bytes]:
     started = False
     for objects in runs:
         yield _BETWEEN.encode() if started else b"[\n    "
-        yield (
-            pc.binary_join(pa.ListArray.from_arrays([0, len(objects)], objects), _BETWEEN)[0].as_buffer().to_pybytes()
-        )
+        yield objects
         started = True
     yield b"\n  ]" if started else b"[]"
 
 
-def _objects(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[pa.Array]:
-    for whole in batches:
-        for start in range(0, len(whole), _ROWS):
-            # A copy, because `json_values` searches all the bytes that a slice shares.
-            batch = pa.concat_batches([whole.slice(start, _ROWS).select(names)])
-            members = {n: batch[n].cast(pa.string()) if n == "record" else json_values(batch[n]) for n in names}
-            if "message" not in members or not batch["message"].null_count:
-                yield json_objects(members.items())
-                continue
-            silent = json_objects(member for member in members.items() if member[0] != "message")
-            told = batch["message"].is_valid()
-            yield pc.if_else(told, json_objects(members.items()), silent) if told.true_count else silent
+def _objects(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[bytes]:
+    pieces = (whole.slice(start, _ROWS).select(names) for whole in batches for start in range(0, len(whole), _ROWS))
+    return mapped(_joined, pieces)
+
+
+def _joined(piece: pa.RecordBatch) -> bytes:
+    batch = pa.concat_batches([piece])  # a copy, because `json_values` searches all the bytes that a slice shares
+    members = {
+        name: ("", batch[name], "") if name == "record" else json_values(batch[name]) for name in batch.column_names
+    }
+    objects = json_objects(member for member in members.items() if member[0] != "message")
+    if "message" in members and (told := batch["message"].is_valid()).true_count:
+        objects = pc.if_else(told, json_objects(members.items()), objects)
+    text: bytes = (
+        pc.binary_join(pa.ListArray.from_arrays([0, len(objects)], objects), _BETWEEN)[0].as_buffer().to_pybytes()
+    )
+    return text

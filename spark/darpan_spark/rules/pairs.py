@@ -10,20 +10,23 @@ from darpan_spark.model import Side
 from darpan_spark.rules.bind import BoundRule
 from darpan_spark.sql import translate as sql
 from darpan_spark.sql.tree import Node
-from darpan_spark.values.decimals import Digits
+from darpan_spark.values.amounts import measure
+from darpan_spark.values.sizes import Measured
 
 
 def columns_of(rules: Iterable[BoundRule], side: Side) -> list[str]:
     return list(dict.fromkeys(column for bound in rules for column in bound.columns[side].values()))
 
 
-def measure_checks(dataset: Dataset, records: DataFrame, rules: Iterable[BoundRule]) -> dict[str, Digits]:
+def measure_checks(dataset: Dataset, records: DataFrame, rules: Iterable[BoundRule]) -> dict[str, Measured]:
     """Size the numbers that checks read from one side's rolled-up records."""
     reads, field = _reads(list(rules), dataset.side)
-    return sql.measure(dataset.engine, records, sql.number_texts(reads, field), dataset.source.decimal)
+    return measure(dataset.engine, records, sql.number_texts(reads, field), dataset.source.decimal)
 
 
-def half_pairs(dataset: Dataset, records: DataFrame, rules: list[BoundRule], digits: Mapping[str, Digits]) -> DataFrame:
+def half_pairs(
+    dataset: Dataset, records: DataFrame, rules: list[BoundRule], digits: Mapping[str, Measured]
+) -> DataFrame:
     """One side of the pairs, named apart from the other side so that the two can be joined."""
     side = dataset.side
     reads, field = _reads(rules, side)

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal, localcontext
-from typing import Any
+from itertools import product
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,13 +14,15 @@ from darpan_spark.engine import count_of
 from darpan_spark.model import SIDES, Side
 from darpan_spark.result import ControlTotals
 from darpan_spark.rules.bind import BoundRule
-from darpan_spark.stages.base_diff import unmatched_records
+from darpan_spark.stages.base_diff import unmatched_records, unmatched_size
 from darpan_spark.stages.found import DUPLICATE, ONLY_IN, BaseDiffs
-from darpan_spark.values.numbers import Number, read_number
+from darpan_spark.values.amounts import SHORT_PLACES, may_be_long, millionths
+from darpan_spark.values.numbers import read_number
 from darpan_spark.values.steps import Steps
 
 _LIMIT = 28  # digits on either side of the point; the other 10 of a decimal leave room for the sum
 _ALL, _NO_KEY = -1, -2
+_FIGURES = ("millionths", "whole", "fraction", "unread")
 
 
 @dataclass
@@ -58,38 +60,56 @@ def _side_sums(dataset: Dataset, base: BaseDiffs, columns: set[str]) -> dict[str
     frames = [dataset.kept.withColumn("kind", F.lit(_ALL))]
     if summary.no_key:
         frames.append(dataset.kept.where(dataset.key_parts[0].isNull()).withColumn("kind", F.lit(_NO_KEY)))
-    if base.suspects and (unmatched := summary.only_here + summary.duplicates):
-        slices = dataset.engine.slices(dataset.size(len(columns), unmatched))
+    if base.suspects and summary.only_here + summary.duplicates:
+        slices = dataset.engine.slices(unmatched_size(dataset, base, 0))
         frames += [unmatched_records(dataset, base, base.suspects, only) for only in slices]
     for frame in frames:
-        for row in dataset.engine.collect(_summed(frame, sorted(columns), dataset.source.decimal)):
-            for column in columns:
-                _add(sums[column], row, column)
+        long = _add(sums, dataset, _short_sums(frame, sorted(columns), dataset.source.decimal))
+        if long:
+            _add(sums, dataset, _long_sums(frame, long, dataset.source.decimal))
     return sums
 
 
-def _summed(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
+def _short_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
+    aggregates = []
+    for column in columns:
+        short = F.col(f"{column}_short")
+        aggregates += [
+            F.sum(short.cast("decimal(18,0)")).alias(f"{column}_millionths"),
+            (F.count(column) - F.count(short)).alias(f"{column}_unread"),
+        ]
+    read = (millionths(F.col(column), decimal).alias(f"{column}_short") for column in columns)
+    return frame.select("kind", *columns, *read).groupBy("kind").agg(*aggregates)
+
+
+def _long_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
+    """What `_short_sums` left unread."""
     steps, aggregates = Steps(), []
     for column in columns:
-        number = read_number(steps, F.col(column), decimal)
+        number = read_number(steps, F.col(column), decimal, F.col(f"{column}_long"))
         fits = (F.length(number.whole) <= _LIMIT) & (F.length(number.fraction) <= _LIMIT)
-        whole = Number(number.negative, number.whole, F.lit(""), number.currency, number.places)
-        fraction = Number(number.negative, F.lit(""), number.fraction, number.currency, number.places)
+        whole, fraction = replace(number, fraction=F.lit("")), replace(number, whole=F.lit(""))
         aggregates += [
             F.sum(F.when(fits, whole.cast(_LIMIT, 0))).alias(f"{column}_whole"),
             F.sum(F.when(fits, fraction.cast(_LIMIT, _LIMIT))).alias(f"{column}_fraction"),
-            (F.count(column) - count_of(fits)).alias(f"{column}_unreadable"),
+            (-count_of(fits)).alias(f"{column}_unread"),
             F.min(F.ascii(number.currency)).alias(f"{column}_lowest"),
             F.max(F.ascii(number.currency)).alias(f"{column}_highest"),
         ]
-    return steps.added_to(frame.select("kind", *columns)).groupBy("kind").agg(*aggregates)
+    long = (may_be_long(F.col(column), decimal).alias(f"{column}_long") for column in columns)
+    return steps.added_to(frame.select("kind", *columns, *long)).groupBy("kind").agg(*aggregates)
 
 
-def _add(sums: _Sums, row: dict[str, Any], column: str) -> None:
-    sums.by_kind[row["kind"]] += (row[f"{column}_whole"] or 0) + (row[f"{column}_fraction"] or 0)
-    if row["kind"] == _ALL:
-        sums.unreadable += row[f"{column}_unreadable"]
-        sums.currencies |= {row[f"{column}_lowest"], row[f"{column}_highest"]} - {None}
+def _add(sums: dict[str, _Sums], dataset: Dataset, summed: DataFrame) -> list[str]:
+    """Add a query's figures to the sums, and name the columns in which it left values unread."""
+    rows = dataset.engine.collect(summed)
+    for row, (column, its) in product(rows, sums.items()):
+        short, whole, fraction, unread = (row.get(f"{column}_{name}") or 0 for name in _FIGURES)
+        its.by_kind[row["kind"]] += Decimal(short).scaleb(-SHORT_PLACES) + whole + fraction
+        if row["kind"] == _ALL:
+            its.unreadable += unread
+            its.currencies |= {sign for end in ("lowest", "highest") if (sign := row.get(f"{column}_{end}"))}
+    return [column for column in sums if any(row.get(f"{column}_unread") for row in rows)]
 
 
 def _totals(left: _Sums, right: _Sums) -> ControlTotals:

@@ -11,13 +11,13 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.engine import Engine
 from darpan_spark.model import Source
 from darpan_spark.sql.tree import Node
 from darpan_spark.values import times
+from darpan_spark.values.amounts import read_amount
 from darpan_spark.values.date_formats import escaped
-from darpan_spark.values.decimals import MAX_DIGITS, Digits, Exact, aligned
-from darpan_spark.values.numbers import read_number
+from darpan_spark.values.decimals import Exact, aligned
+from darpan_spark.values.sizes import MAX_DIGITS, Digits, Measured
 from darpan_spark.values.steps import Steps, blank_as_null
 
 Fields = Callable[[Node], Column]
@@ -66,25 +66,13 @@ def read_name(read: Node) -> str:
     return "read" + hashlib.sha256(f"{read.side}:{read.value}".encode()).hexdigest()[:16]
 
 
-def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decimal: str) -> dict[str, Digits]:
-    """The size of the longest number in each text, from which arithmetic takes its types."""
-    if not texts:
-        return {}
-    steps, sizes = Steps(), []
-    for text in texts.values():
-        number = read_number(steps, text, decimal)
-        sizes += [F.max(F.length(number.whole)), F.max(F.length(number.fraction))]
-    (row,) = engine.collect(steps.added_to(frame).select(*(size.alias(f"s{i}") for i, size in enumerate(sizes))))
-    return {name: Digits(row[f"s{2 * i}"] or 0, row[f"s{2 * i + 1}"] or 0) for i, name in enumerate(texts)}
-
-
 def number_texts(reads: Iterable[Node], fields: Fields) -> dict[str, Column]:
     """What the `number()` calls read, by `read_name`."""
     return {read_name(read): translate(read.args[0], fields, {}) for read in reads if read.type == "number"}
 
 
 def with_reads(
-    frame: DataFrame, reads: Iterable[Node], fields: Fields, source: Source, digits: Mapping[str, Digits]
+    frame: DataFrame, reads: Iterable[Node], fields: Fields, source: Source, digits: Mapping[str, Measured]
 ) -> DataFrame:
     """Add a column for each `number()` and `timestamp()` call on one side's records."""
     steps, columns = Steps(), []
@@ -93,13 +81,14 @@ def with_reads(
         if read.type == "timestamp":
             value = times.read_time(steps, text, source.date_format, source.timezone).instant
         else:  # `translate` reports a number that is too long, under its rule's name
-            precision = min(digits[name].precision, MAX_DIGITS)
-            value = read_number(steps, text, source.decimal).cast(precision, min(digits[name].places, precision))
+            value = read_amount(
+                steps, text, source.decimal, digits[name], min(digits[name].precision, MAX_DIGITS)
+            ).value
         columns.append(value.alias(name))
     return steps.added_to(frame).select("*", *columns) if columns else frame
 
 
-def translate(tree: Node, fields: Fields, digits: Mapping[str, Digits]) -> Column:
+def translate(tree: Node, fields: Fields, digits: Mapping[str, Measured]) -> Column:
     """The condition or text that `tree` stands for. Raises `TooManyDigits` rather than round."""
     return _Translator(fields, digits).column(tree)
 
@@ -107,7 +96,7 @@ def translate(tree: Node, fields: Fields, digits: Mapping[str, Digits]) -> Colum
 @dataclass(frozen=True)
 class _Translator:
     fields: Fields
-    digits: Mapping[str, Digits]
+    digits: Mapping[str, Measured]
 
     def column(self, node: Node) -> Column:
         if node.op == "field":
@@ -130,7 +119,7 @@ class _Translator:
         if node.op == "read":
             seconds = Digits(times.WHOLE_DIGITS, times.PLACES)
             size = self.digits[read_name(node)] if node.type == "number" else seconds
-            return Exact(F.col(read_name(node)), size.with_room())
+            return Exact(F.col(read_name(node)), Digits(size.whole, size.places).with_room())
         if node.op == "length":
             return Exact.sized(F.length(self.column(node.args[0])), 10, 0)
         if node.op == "round":

@@ -53,8 +53,22 @@ def classified_keys(engine: Engine, folder: UPath) -> DataFrame:
 
 def unmatched_records(dataset: Dataset, base: BaseDiffs, suspects: Suspects, only: Slice) -> DataFrame:
     """One side's records that are base differences, with their `kind`."""
-    keys = classified_keys(dataset.engine, base.folder).where((F.col("kind") != MATCHED) & (F.col(dataset.side) > 0))
-    return only(keys).select("compare_id", "kind").join(only(suspect_records(dataset, suspects)), "compare_id")
+    keys = (
+        only(classified_keys(dataset.engine, base.folder)).where(F.col(dataset.side) > 0).select("compare_id", "kind")
+    )
+    records, kind, one_sided = only(suspect_records(dataset, suspects)), F.col("kind"), ONLY_IN[dataset.side]
+    if base.sides[dataset.side].only_here <= base.matched:
+        return keys.where(kind != MATCHED).join(records, "compare_id")
+    marked = keys.where(kind != one_sided).join(records, "compare_id", "right")  # a join holds the fewer keys
+    return marked.withColumn("kind", F.coalesce(kind, F.lit(one_sided))).where(kind != MATCHED)
+
+
+def unmatched_size(dataset: Dataset, base: BaseDiffs, columns: int) -> int:
+    """The bytes that `unmatched_records` holds, and rolling up some of its columns if the side has `group`."""
+    side = base.sides[dataset.side]
+    joined = dataset.size(0, min(side.only_here, base.matched) + side.duplicates)
+    rolled = min(side.rows, side.only_here + side.duplicates + side.merged) if dataset.source.group else 0
+    return joined + dataset.size(columns, rolled)
 
 
 def _classified(datasets: dict[Side, Dataset], suspects: Suspects, only: Slice) -> DataFrame:
@@ -108,7 +122,7 @@ def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects:
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))
         return union(frames)
 
-    size = sum(dataset.size(width, counts[side]) for side, dataset in datasets.items())
+    size = sum(unmatched_size(dataset, base, width) for dataset in datasets.values())
     types = {"kind": "int", "compare_id": "string", "side": "string", "row": "long"}
     columns = {f"c{index}": "string" for index in range(width)}
     unsorted = engine.in_slices(differences, size, base.folder / "unsorted", **types, **columns)

@@ -11,6 +11,7 @@ from darpan_spark.errors import BadInput
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import RuleSummary, SideSummary
 from darpan_spark.staged import AmbiguousField, Staged, UnknownField
+from darpan_spark.values.sizes import Measured
 
 # The kinds of key. The first three are positions in `BASE_TYPES`, which is the order of an output.
 ONLY_IN: dict[Side, int] = {"left": 0, "right": 1}
@@ -67,7 +68,7 @@ class StagedSources:
 class NormalizedSide:
     filtered: int = 0
     no_key: int = 0
-    digits: dict[str, tuple[int, int]] = field(default_factory=dict)  # of the numbers in `where` and `sum`
+    digits: dict[str, Measured] = field(default_factory=dict)  # of the numbers in `where` and `sum`
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from darpan_spark.errors import BadInput, counted
 from darpan_spark.model import SIDES, UNIT_SEPARATOR, Comparison
 from darpan_spark.sql import translate as sql
 from darpan_spark.stages.found import NormalizedDatasets, NormalizedSide, StagedSources
-from darpan_spark.values.decimals import Digits, TooManyDigits
+from darpan_spark.values.amounts import measure
+from darpan_spark.values.sizes import TooManyDigits
 
 
 def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, folder: UPath) -> NormalizedDatasets:
@@ -39,8 +40,7 @@ def _where_numbers(dataset: Dataset) -> dict[str, Column]:
 
 
 def _measured(dataset: Dataset, frame: DataFrame, texts: dict[str, Column]) -> Dataset:
-    sizes = sql.measure(dataset.engine, frame, texts, dataset.source.decimal)
-    digits = dataset.found.digits | {name: (size.whole, size.places) for name, size in sizes.items()}
+    digits = dataset.found.digits | measure(dataset.engine, frame, texts, dataset.source.decimal)
     return replace(dataset, found=replace(dataset.found, digits=digits)) if texts else dataset
 
 
@@ -50,7 +50,7 @@ def _with_sums_measured(dataset: Dataset) -> Dataset:
     dataset = _measured(dataset, dataset.records, {column: F.col(column) for column in dataset.summed})
     for column in dataset.summed:
         try:
-            Digits(*dataset.found.digits[column]).with_room(spare=len(str(dataset.staged.rows)))
+            dataset.found.digits[column].with_room(spare=len(str(dataset.staged.rows)))
         except TooManyDigits as error:
             field = dataset.staged.fields[int(column[1:])]
             raise BadInput(dataset.title, f'the sum of "{field}": {error}') from None

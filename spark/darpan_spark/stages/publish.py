@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,9 +10,10 @@ from upath import UPath
 
 from darpan_spark.errors import EngineFailed, counted
 from darpan_spark.files import parquet_parts, parquet_writer, stream, write_json
-from darpan_spark.json_text import json_objects, json_values
+from darpan_spark.json_text import JsonPieces, json_objects, json_values
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.output import DIFFERENCES, DROPPED, Output
+from darpan_spark.parallel import mapped
 from darpan_spark.result import Result, SourceFile, Summary
 from darpan_spark.staged import Staged
 from darpan_spark.stages.found import BASE_TYPES, RuleDiffs
@@ -45,16 +47,7 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
 def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
     staged: Mapping[Side, Staged] = rules.base.normalized.staged.sides
     rows = max(256, 200_000 // max(10, *(len(side.fields) for side in staged.values())))
-    for batch in stream(parquet_parts(rules.base.folder / "differences"), rows=rows):
-        sides = pc.unique(batch["side"]).to_pylist()
-        records = [_records(batch, staged[side]) for side in sides]
-        yield {
-            **{name: batch[name] for name in ("compare_id", "side", "row")},
-            "type": pa.array(BASE_TYPES).take(batch["kind"]),
-            "record": pc.if_else(pc.equal(batch["side"].cast(pa.string()), sides[0]), *records)
-            if sides[1:]
-            else records[0],
-        }
+    yield from mapped(partial(_base, staged), stream(parquet_parts(rules.base.folder / "differences"), rows=rows))
     described = {
         column: pa.array([getattr(rule, name) for rule in rules.rules], pa.string())
         for column, name in {"rule": "id", "severity": "severity", "message": "message"}.items()
@@ -67,9 +60,19 @@ def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
         }
 
 
+def _base(staged: Mapping[Side, Staged], batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    on_left = pc.equal(batch["side"], "left")
+    if 0 < on_left.true_count < len(batch):
+        record = pc.if_else(on_left, *(_records(batch, staged[side]) for side in SIDES))
+    else:
+        record = _records(batch, staged["left" if on_left.true_count else "right"])
+    named = {name: batch[name] for name in ("compare_id", "side", "row")}
+    return {**named, "type": pa.array(BASE_TYPES).take(batch["kind"]), "record": record}
+
+
 def _records(batch: pa.RecordBatch, staged: Staged) -> pa.Array:
     """Each record as a JSON object. A repeated name gets a number, so that no value is lost."""
-    names: dict[str, pa.Array] = {}
+    names: dict[str, JsonPieces] = {}
     for index, field in enumerate(staged.fields):
         name = field if field not in names else f"{field} (column {index + 1})"
         names[name] = json_values(batch[f"c{index}"])

@@ -19,7 +19,7 @@ from darpan_spark.rules.totals import control_totals
 from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.base_diff import classified_keys
 from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
-from darpan_spark.values.decimals import Digits
+from darpan_spark.values.sizes import Measured
 
 
 def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
@@ -75,7 +75,7 @@ def _evaluate(
     engine, bound = datasets["left"].engine, list(rules.values())
     columns = {side: columns_of(bound, side) for side in SIDES}
     records = {side: suspect_records(dataset, among) for side, dataset in datasets.items()}
-    digits: dict[str, Digits] = {}
+    digits: dict[str, Measured] = {}
     for side, dataset in datasets.items():
         digits |= measure_checks(dataset, dataset.rolled_up(records[side], columns[side]), bound)
 

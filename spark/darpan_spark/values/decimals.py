@@ -3,35 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-MAX_DIGITS = 38
+from darpan_spark.values.sizes import Digits
+
 DIVISION_PLACES = 12
-
-
-class TooManyDigits(ArithmeticError):
-    def __init__(self, digits: int) -> None:
-        super().__init__(f"exact arithmetic on these values needs {digits} digits, and the limit is {MAX_DIGITS}.")
-
-
-@dataclass(frozen=True)
-class Digits:
-    """The most digits that a value has before and after the point."""
-
-    whole: int
-    places: int
-
-    @property
-    def precision(self) -> int:
-        return max(self.whole + self.places, 1)
-
-    def with_room(self, spare: int = 0) -> Self:
-        if self.precision + spare > MAX_DIGITS:
-            raise TooManyDigits(self.precision + spare)
-        return self
 
 
 @dataclass(frozen=True)

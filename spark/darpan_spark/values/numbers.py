@@ -57,9 +57,9 @@ def is_plain(text: Column, decimal: str) -> Column:
     return text.rlike(rf"\A[+-]?(?:(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?|[{decimal}][0-9]+){_EXPONENT}\z")
 
 
-def read_number(steps: Steps, text: Column, decimal: str) -> Number:
+def read_number(steps: Steps, text: Column, decimal: str, guard: Column | None = None) -> Number:
     """Read a number as people write it: `1,234.50`, `(12.50)`, `12.50-`, `$5` or `1e3`."""
-    let = steps.chain()
+    let = steps.chain(guard)
     (text,) = let(F.translate(text, ",.", ".,") if decimal == "," else text)
     (unusual,) = let(~text.rlike(_SIMPLE))
     bare = F.lower(F.regexp_replace(text, rf"\A[^0-9.]+|[^0-9]+\z|{'|'.join(_MARKS)}", ""))
@@ -94,20 +94,23 @@ def number_order(first: Number, second: Number) -> Column:
     return F.when(one == other, one * magnitude).otherwise(order(one, other))
 
 
-def within_amount(steps: Steps, first: Number, second: Number, amount: Column) -> Column:
+def within_amount(first: Number, second: Number, amount: Column) -> Column:
     """Whether two numbers are at most `amount` (plain text) apart; null if that takes over 37 digits."""
-    let = steps.chain()
     whole, fraction = part(amount, ".", 1), part(amount, ".", 2)
-    (places,) = let(F.greatest(F.length(first.fraction), F.length(second.fraction), F.length(fraction)))
+    places = F.greatest(F.length(first.fraction), F.length(second.fraction), F.length(fraction))
     limit = joined(whole, F.rpad(fraction, places, "0")).try_cast("decimal(38,0)")
     return F.abs(first.shifted(places, 37) - second.shifted(places, 37)) <= limit
 
 
-def within_share(steps: Steps, first: Number, second: Number, share: Column) -> Column:
-    """Whether the gap is at most `share` hundred-millionths of the larger magnitude; null over 28 digits."""
-    let = steps.chain()
-    (places,) = let(F.when(share.isNotNull(), F.greatest(F.length(first.fraction), F.length(second.fraction))))
-    one, other = let(*(F.when(places.isNotNull(), number.shifted(places, 28)) for number in (first, second)))
+def as_integers(first: Number, second: Number) -> tuple[Column, Column]:
+    """Both numbers times the same power of ten, for `within_share`; null over 28 digits."""
+    places = F.greatest(F.length(first.fraction), F.length(second.fraction))
+    return first.shifted(places, 28), second.shifted(places, 28)
+
+
+def within_share(one: Column, other: Column, share: Column) -> Column:
+    """Whether the gap between two integers is at most `share` hundred-millionths of the larger magnitude."""
+    one, other = one.cast("decimal(28,0)"), other.cast("decimal(28,0)")
     gap = F.abs(one - other) * F.lit(10**8).cast("decimal(9,0)")
     return gap <= F.greatest(F.abs(one), F.abs(other)) * share.cast("decimal(9,0)")
 

@@ -15,13 +15,16 @@ class Steps:
     def __init__(self) -> None:
         self._levels: dict[int, list[Column]] = {}
 
-    def chain(self) -> Callable[..., list[Column]]:
-        """A function that names its arguments, each call one step after the last."""
+    def chain(self, guard: Column | None = None) -> Callable[..., list[Column]]:
+        """A function that names its arguments, each call one step after the last.
+
+        They are null, and cost next to nothing, for the rows in which `guard` does not hold.
+        """
         levels = count()
 
         def let(*values: Column) -> list[Column]:
-            named = {f"step{next(_names)}": value for value in values}
-            self._levels.setdefault(next(levels), []).extend(value.alias(name) for name, value in named.items())
+            named = {f"step{next(_names)}": value if guard is None else F.when(guard, value) for value in values}
+            self._levels.setdefault(next(levels), []).extend(each.alias(name) for name, each in named.items())
             return [F.col(name) for name in named]
 
         return let

@@ -1,16 +1,18 @@
 """Read dates and times by pattern and arithmetic, because the engines' own parsers disagree."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from darpan_spark.values.date_formats import COMMON, MONTHS, PARTS, layout_of
+from darpan_spark.values.date_formats import COMMON, ISO, MONTHS, PARTS, layout_of
 from darpan_spark.values.steps import Steps, joined, part
 
 DAY = 86_400
 WHOLE_DIGITS, PLACES = 13, 18
 SECONDS = f"decimal({WHOLE_DIGITS + PLACES},{PLACES})"
+_USUAL = r"\A[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[t ][0-9]{2}:[0-9]{2}:[0-9]{2}z?)?\z"
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,16 @@ class Time:
     day: Column
 
 
-def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str) -> Time:
-    let = steps.chain()
+def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str, guard: Column | None = None) -> Time:
+    let = steps.chain(guard)
     (text,) = let(F.lower(text))
-    parts = F.when(text.isNull(), text)
+    parts: Any = F
     for layout in (layout_of(date_format), *COMMON) if date_format else COMMON:
-        parts = parts.when(text.rlike(layout.pattern), F.regexp_replace(text, layout.pattern, layout.replacement))
+        if layout is ISO:  # its usual form needs no capturing, which is the slow part
+            usual = joined(F.translate(text, "-t :z", "||||"), "|||", F.when(text.endswith("z"), "z"))
+            parts = parts.when(text.rlike(_USUAL), usual)
+        rewritten = F.regexp_replace(text, layout.pattern, layout.replacement)
+        parts = parts.when(text.rlike(layout.pattern), rewritten)
     (parts,) = let(parts)
     year, month, day, hour, minute, second, fraction, half, offset = let(
         *(part(parts, "|", position + 1) for position in range(len(PARTS)))
@@ -51,11 +57,9 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
             F.coalesce(local - shift, F.unix_seconds(F.to_utc_timestamp(F.timestamp_seconds(local), timezone))),
             F.coalesce(F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(local - shift), timezone)), local),
         )
-    fraction = joined("0.", fraction, "0").cast(f"decimal({PLACES + 1},{PLACES})")
-    return Time(
-        (seconds.cast(f"decimal({WHOLE_DIGITS},0)") + fraction).cast(SECONDS),
-        (wall - F.pmod(wall, F.lit(DAY))).cast(SECONDS),
-    )
+    fraction = F.when(fraction != "", joined("0.", fraction).cast(f"decimal({PLACES + 1},{PLACES})"))
+    instant = seconds.cast(f"decimal({WHOLE_DIGITS},0)") + F.coalesce(fraction, F.lit(0).cast("decimal(1,0)"))
+    return Time(*let(instant.cast(SECONDS), (wall - F.pmod(wall, F.lit(DAY))).cast(SECONDS)))
 
 
 def _integer(digits: Column) -> Column:

@@ -1,0 +1,80 @@
+"""Numbers for arithmetic. Most are short and plain, and read as integers many times faster than the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from darpan_spark.engine import Engine, count_of
+from darpan_spark.values.numbers import read_number
+from darpan_spark.values.sizes import Measured
+from darpan_spark.values.steps import Steps
+
+SHORT_PLACES = 6
+
+
+@dataclass(frozen=True)
+class Amount:
+    value: Column  # a decimal, or null if the text is no number
+    places: Column  # as written
+    currency: Column
+
+
+def millionths(text: Column, decimal: str) -> Column:
+    """A short number as an integer; null for any other text. It is plain, and has up to 12 and 6 digits."""
+    places = _places(text, decimal)
+    factor = F.when(places == 2, 10 ** (SHORT_PLACES - 2))  # money first
+    for count in (0, 1, 3, 4, 5):
+        factor = factor.when(places == count, 10 ** (SHORT_PLACES - count))
+    return F.when(_is_short(text, decimal), F.translate(text, decimal, "").try_cast("long") * factor.otherwise(1))
+
+
+def may_be_long(text: Column, decimal: str) -> Column:
+    """Whether text that `millionths` cannot read might still be a number."""
+    return F.when(~_is_short(text, decimal), text.rlike("[0-9]"))
+
+
+def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decimal: str) -> dict[str, Measured]:
+    """The size of the longest number in each text, from which arithmetic takes its types."""
+    sizes = {}
+    for name, text in texts.items():
+        short, places = _is_short(text, decimal), _places(text, decimal)
+        whole = F.octet_length(text) - places  # a sign and the mark count too, which does no harm
+        sizes[name] = F.max(F.when(short, whole)), F.max(F.when(short, places)), count_of(may_be_long(text, decimal))
+    found = _measured(engine, frame, sizes)
+    steps, sizes = Steps(), {}
+    for name in (name for name, each in found.items() if not each.short):
+        number = read_number(steps, texts[name], decimal)
+        sizes[name] = F.max(F.length(number.whole)), F.max(F.length(number.fraction)), F.max(F.lit(1))
+    return found | _measured(engine, steps.added_to(frame), sizes)
+
+
+def read_amount(steps: Steps, text: Column, decimal: str, size: Measured, precision: int) -> Amount:
+    """Read text that was measured as `size`, into a decimal that holds its places."""
+    places = min(size.places, precision)
+    if not size.short:
+        number = read_number(steps, text, decimal)
+        return Amount(
+            number.cast(precision, places), F.greatest(number.places, F.length(number.fraction)), number.currency
+        )
+    value = millionths(text, decimal).cast("decimal(18,0)") * F.lit("0.000001").cast("decimal(6,6)")
+    (value,) = steps.chain()(value.cast(f"decimal({precision},{places})"))
+    return Amount(value, _places(text, decimal), F.lit(None).cast("string"))
+
+
+def _is_short(text: Column, decimal: str) -> Column:
+    return text.rlike(rf"\A-?(?:0|[1-9][0-9]{{0,11}})(?:[{decimal}][0-9]{{1,{SHORT_PLACES}}})?\z")
+
+
+def _places(text: Column, decimal: str) -> Column:
+    mark = F.instr(text, decimal)
+    return (F.octet_length(text) - mark) * (mark > 0).cast("int")
+
+
+def _measured(engine: Engine, frame: DataFrame, sizes: Mapping[str, tuple[Column, ...]]) -> dict[str, Measured]:
+    if not sizes:
+        return {}
+    named = (each.alias(f"{name}_{index}") for name, columns in sizes.items() for index, each in enumerate(columns))
+    (row,) = engine.collect(frame.select(*named))
+    return {name: Measured(row[f"{name}_0"] or 0, row[f"{name}_1"] or 0, not row[f"{name}_2"]) for name in sizes}
