@@ -6,6 +6,7 @@ python benchmarks/compare.py shapes --rows N   every shape of generate.py, or th
 """
 
 import argparse
+import compileall
 import json
 import shutil
 import sys
@@ -28,7 +29,7 @@ PARTS = {
     "1M-spark": (1_000_000, ("diff", "datacompy-spark"), SPARK),
 }
 # The peers have no rule for these, so only their times are of use.
-INCOMPARABLE = ("hot-key", "dates")
+INCOMPARABLE = ("hot-key", "many-to-many", "dates")
 
 
 def measure(data, rows, tools, environment, repeats, shape="standard"):
@@ -110,6 +111,8 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, help="keep the generated files here")
     options = parser.parse_args()
+    for package in ("spark", "darpan_dagster"):  # as an installed copy is
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| Work | Tool | Median | Against the better peer |\n|---|---|---|---|")
     with TemporaryDirectory() as scratch:
         data = options.data or Path(scratch)

@@ -25,6 +25,7 @@ SHAPES = {
     "wide": "300 columns, and a thirtieth of the rows",
     "rules": "40 more columns with tolerances, and 10 checks",
     "group": "lines summed against their orders",
+    "many-to-many": "both sides grouped, with every field compared",
     "non-ascii": "non-ASCII text",
     "json": "nested JSON on the left",
     "xlsx": "xlsx on the left, of 1M rows at most",
@@ -93,6 +94,8 @@ def _sides(rows, shape):
     elif shape == "rules":
         checks = [{"id": f"check{n}", "check": f"number(left.fee{n}) - number(right.fee{n}) < 1"} for n in range(10)]
         settings = {"rules": [*({"field": f"fee{n}", "as": "number", "tolerance": 0.01} for n in range(40)), *checks]}
+    elif shape == "many-to-many":
+        settings = {"key": ["order_id"], **{side: {"group": {"sum": ["amount"]}} for side in ("left", "right")}}
     elif shape == "dates":
         local = pl.col("ordered").str.to_datetime(time_zone="UTC").dt.convert_time_zone("Asia/Kolkata")
         right = right.with_columns(local.dt.strftime("%d/%m/%Y %H:%M:%S"))

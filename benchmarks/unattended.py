@@ -84,9 +84,7 @@ def tick_over_many(darpan, sshd, _):
     darpan.save(*documents)
     lister = Lister()
     first, *rest = (seconds(lambda: tick(darpan.app, lister, Trigger.DROP, 50)) for _ in range(4))
-    print(
-        f"A tick over 200 automations on 20 connections: {median(rest):.1f} s, or {first:.1f} s with 2,000 new pairs"
-    )
+    print(f"A tick over 200 automations on 20 connections: {median(rest):.1f} s, or {first:.1f} s with 2,000 new pairs")
 
 
 def drop(darpan, sshd, _):

@@ -1,11 +1,11 @@
 """Run a pending run result in this process, without the daemon. The server starts `python -m` of this."""
 
 import os
-import signal
 import sys
 from contextlib import suppress
 
 from darpan_dagster.definitions import defs
+from darpan_dagster.process import tune_process
 from darpan_dagster.services import launches, results
 from darpan_dagster.services.app import App
 from darpan_dagster.services.dagster_home import PARTITIONS
@@ -38,7 +38,7 @@ def execute_and_alert(app: App, result_id: str, job: str = "reconcile") -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    tune_process()
     if line := sys.stdin.readline().strip():  # the server starts this ahead of need, since importing takes seconds
         execute(App.open(), line)
     os._exit(0)

@@ -1,7 +1,6 @@
 """The entry point, and the one place that turns errors into messages and exit codes."""
 
 import os
-import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn
@@ -9,6 +8,7 @@ from typing import NoReturn
 import click
 
 from darpan_dagster.cli import access, alerts, automations, diff, init, outputs, runs, saved, servers
+from darpan_dagster.process import tune_process
 from darpan_spark.errors import DarpanError
 
 ERROR = 2
@@ -34,8 +34,7 @@ for _command in (
 
 
 def main() -> NoReturn:
-    for stop in (signal.SIGINT, signal.SIGTERM):  # so that runs end as cancelled, and scratch files go
-        signal.signal(stop, signal.default_int_handler)
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     code = execute(sys.argv[1:])

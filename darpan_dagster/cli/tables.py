@@ -9,10 +9,6 @@ from operator import attrgetter
 
 import click
 import msgspec
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 
 def print_rows(rows: Sequence[object], columns: Sequence[str], output_format: str) -> None:
@@ -33,6 +29,11 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[int] = ()) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(Text(printable(heading)), justify="right" if index in numbers else "left", overflow="fold")

@@ -6,6 +6,7 @@ import dagster as dg
 from dagster_pyspark import LazyPySparkResource
 from pyspark.sql import SparkSession
 
+from darpan_dagster.process import spare_the_collector
 from darpan_dagster.services.app import App
 from darpan_dagster.services.cleanup import remove_dead_scratch
 from darpan_spark.engine import Engine
@@ -14,6 +15,7 @@ from darpan_spark.session import spark_config
 
 @dg.resource(description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")
 def engine() -> Engine:
+    spare_the_collector()
     settings = App.open().settings
 
     def session() -> SparkSession:

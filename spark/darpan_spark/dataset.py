@@ -124,7 +124,7 @@ class Dataset:
     def size(self, columns: int, records: int) -> int:
         """About how many bytes a join holds for this many records, with a key and `columns` columns."""
         value = self.staged.size // max(self.staged.rows * len(self.columns), 1) + 16
-        return records * (64 + value * (columns + len(self.source.key)) * (3 if self.source.group else 2))
+        return records * (64 + value * (columns + len(self.source.key)) * 2)
 
 
 def padded(frame: DataFrame, dataset: Dataset, width: int, *others: str | Column) -> DataFrame:

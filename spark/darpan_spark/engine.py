@@ -12,10 +12,11 @@ from pyspark.sql import functions as F
 from upath import UPath
 
 from darpan_spark.errors import EngineFailed
-from darpan_spark.files import parquet_parts
+from darpan_spark.files import parquet_parts, remove
 from darpan_spark.session import EngineSettings
 
 _SORTERS = 2
+_ATTEMPTS = 4
 # Ordered files are read a page at a time, so they get small row groups that say which keys they hold.
 _PAGED = {
     "embedded": {"maxRowGroupSize": "16384", "statisticsEnabled": "chunk"},
@@ -23,6 +24,10 @@ _PAGED = {
 }
 
 Slice = Callable[[DataFrame], DataFrame]
+
+
+class OutOfMemory(EngineFailed):
+    """The embedded engine reached its bound."""
 
 
 class Engine:
@@ -78,14 +83,27 @@ class Engine:
 
         return [part(index) for index in range(count)]
 
-    def in_slices(self, build: Callable[[Slice], DataFrame], size: int, scratch: UPath, **types: str) -> DataFrame:
-        """The union of `build` over all slices, which are computed one after the other."""
-        slices = self.slices(size)
-        if len(slices) == 1:
-            return build(slices[0]).select(*types)
-        for only in slices:
-            self.write(build(only).select(*types), scratch)
-        return self.read(scratch, **types)
+    def write_sliced(
+        self, build: Callable[[Slice], DataFrame], size: int, folder: UPath, order: Sequence[str] = ()
+    ) -> None:
+        """Write the union of `build` over all slices. If `size` proves too low, more slices are tried."""
+        unsorted = folder.with_name(f"{folder.name}_unsorted")
+        for attempt in range(_ATTEMPTS):
+            slices = self.slices(size)
+            merging = bool(order and slices[1:])
+            try:
+                for only in slices:
+                    self.write(frame := build(only), unsorted if merging else folder, () if merging else order)
+                if merging:
+                    self.write(self.read(unsorted, **dict(frame.dtypes)), folder, order)
+                return
+            except OutOfMemory:
+                if attempt == _ATTEMPTS - 1:
+                    raise
+                remove(folder)
+                size = 3 * max(size, self.settings.working_memory)
+            finally:
+                remove(unsorted)
 
     def _url(self, folder: UPath) -> str:
         scheme = folder.protocol or "file"
@@ -116,5 +134,7 @@ def _reported(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if re.search("Failed to allocate|allocation failed|Resources exhausted|Not enough memory", str(error)):
+            raise OutOfMemory("the engine ran out of memory. Raise DARPAN_MEMORY.") from None
         lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
         raise EngineFailed(f"the engine {what}: {' '.join(lines)[:600] or type(error).__name__}") from None

@@ -25,8 +25,8 @@ def roll_up(
     results = []
     for column in columns:
         if column not in sums:
-            aggregates.append(F.collect_set(column).alias(column))
-            results.append(blank_as_null(F.array_join(F.sort_array(column), ", ")).alias(column))
+            aggregates.append(F.collect_list(column).alias(column))  # Sail's collect_set is 15 times slower
+            results.append(blank_as_null(F.array_join(F.sort_array(F.array_distinct(column)), ", ")).alias(column))
             continue
         number = read_amount(steps, F.col(column), decimal, sums[column], MAX_DIGITS)
         currency = F.ascii(number.currency)

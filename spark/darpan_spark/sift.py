@@ -20,7 +20,7 @@ from darpan_spark.model import SIDES, Side
 from darpan_spark.stages.found import Suspects
 
 _WEIGHT = {"left": 1, "right": 1 << 40}
-_BYTES_PER_GROUP = 100
+_BYTES_PER_GROUP = 60
 _BYTES_PER_SUSPECT_KEY = 60
 
 
@@ -39,8 +39,8 @@ def sift(datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], folder
         return nothing
     salt = secrets.token_hex(8)
     grouping = sum(d.size(len(pairs), d.staged.rows) for d in datasets.values() if d.source.group)
-    for only in engine.slices(max(rows) * _BYTES_PER_GROUP + grouping):
-        engine.write(_sifted(datasets, pairs, salt, only), folder / "sifted")
+    size = max(rows) * _BYTES_PER_GROUP + grouping
+    engine.write_sliced(lambda only: _sifted(datasets, pairs, salt, only), size, folder / "sifted")
     sifted = engine.read(folder / "sifted", key_hash="long", pairs="long", left="long", right="long")
     sums = (F.sum(F.when(F.isnull("key_hash"), F.col(name))).alias(name) for name in ("pairs", *SIDES))
     (counts,) = engine.collect(sifted.agg(F.count("key_hash").alias("keys"), *sums))
@@ -48,8 +48,8 @@ def sift(datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], folder
         return nothing
     keys, width = sifted.select("key_hash").where(F.isnotnull("key_hash")), width_of(datasets)
     records = union([padded(d.records, d, width, "key_hash", "compare_id", "row") for d in datasets.values()])
-    for only in engine.slices(counts["keys"] * _BYTES_PER_SUSPECT_KEY) if counts["keys"] else ():
-        engine.write(records.join(only(keys), "key_hash", "left_semi"), folder / "suspects")
+    if size := counts["keys"] * _BYTES_PER_SUSPECT_KEY:
+        engine.write_sliced(lambda only: records.join(only(keys), "key_hash", "left_semi"), size, folder / "suspects")
     settled = Settled(counts["pairs"] or 0, {side: counts[side] or 0 for side in SIDES})
     return Suspects(folder / "suspects", tuple(pairs), counts["keys"]), settled
 

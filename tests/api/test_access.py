@@ -37,7 +37,9 @@ def known(darpan, api):
         "savedRun": {"id": "another", "key": "id", "rule_set": "shared"},
         "ruleSet": {"id": "more", "rules": []},
         "automation": automation(),
-        "compareId": difference["compare_id"], "differenceId": difference["review"]["id"], "action": "assign",
+        "compareId": difference["compare_id"],
+        "differenceId": difference["review"]["id"],
+        "action": "assign",
     }
 
 

@@ -3,9 +3,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 import pytest
+from upath import UPath
 
-from darpan_spark.engine import Engine
+from darpan_spark.engine import Engine, OutOfMemory
 from darpan_spark.errors import BadInput
+from darpan_spark.files import parquet_parts, stream
 from darpan_spark.session import EngineSettings
 from support import comparing
 
@@ -137,3 +139,15 @@ def test_normalizers(compare, normalizer, ids):
     result = compare(rows, "id,v\n", key=[{"field": "id", "normalizer": normalizer}])
     found = {each["record"]["id"]: each.get("compare_id") for each in result.differences + result.dropped}
     assert found == ids
+
+
+def test_work_that_outgrows_its_estimate_is_redone_in_more_slices(engine, tmp_path):
+    def build(only):
+        tried.append(only)
+        if len(tried) in (1, 3):
+            raise OutOfMemory
+        return only(engine.spark.range(100).selectExpr("id AS key_hash"))
+
+    tried, folder = [], UPath(tmp_path / "keys")
+    engine.write_sliced(build, 1, folder, order=["key_hash"])
+    assert [key for batch in stream(parquet_parts(folder)) for key in batch["key_hash"].to_pylist()] == list(range(100))

@@ -38,24 +38,23 @@ def advance(
     sections: list[Section] = []
     if total := output.result.summary.total_differences + before:
         current = _keyed(engine.read(output.differences_file, **_DIFFERENCE))
+        order, size = [*_SECTION, "compare_id", "side", "row"], total * _BYTES_PER_ENTRY
         if previous and before:
             standing = _keyed(engine.read(previous.entries_folder, **_ENTRY)).where(F.col("state").isin("new", "open"))
-            late = None
+            late = matched = None
+            if saved_run.batches == "incremental":
+                matched = engine.read(output.matched_folder, compare_id="string")
             if (days := saved_run.late_arrival_days) is not None:
                 waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
-                size = total * _BYTES_PER_ENTRY
-                late = settled_keys(engine, comparison, files, waiting, current, size, scratch / "late")
-            matched = (
-                engine.read(output.matched_folder, compare_id="string") if saved_run.batches == "incremental" else None
-            )
+                late = settled_keys(engine, comparison, files, waiting, current, size, scratch)
 
-            def build(only: Slice) -> DataFrame:
+            def entries(only: Slice) -> DataFrame:
                 return _entries(only(current), only(standing), matched, late, day)
 
-            entries = engine.in_slices(build, total * _BYTES_PER_ENTRY, scratch / "unsorted", **_ENTRY)
+            engine.write_sliced(entries, size, ledger.entries_folder, order)
         else:
-            entries = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())}).select(*_ENTRY)
-        engine.write(entries, ledger.entries_folder, order=[*_SECTION, "compare_id", "side", "row"])
+            first = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())})
+            engine.write(first.select(*_ENTRY), ledger.entries_folder, order)
         counted = engine.read(ledger.entries_folder, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
         sections = [Section(**row) for row in engine.collect(counted)]
     remove(scratch)

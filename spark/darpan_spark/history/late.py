@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.engine import Engine, union
+from darpan_spark.engine import Engine, Slice, union
 from darpan_spark.errors import BadInput, InvalidDefinition, RuleFailed
 from darpan_spark.model import SIDES, Comparison, KeyField, Side
 from darpan_spark.result import SourceFile
@@ -29,12 +29,12 @@ def settled_keys(
     folder: UPath,
 ) -> DataFrame | None:
     """The pairs are staged as a small batch of their own, so that the usual stages judge them."""
-    for only in engine.slices(size):
-        pairs = [
-            _one_sided(only(on_left), "left").join(_one_sided(only(on_right), "right"), "compare_id")
-            for on_left, on_right in ((waiting, current), (current, waiting))
-        ]
-        engine.write(union(pairs), folder / "pairs")
+
+    def pairs(only: Slice) -> DataFrame:
+        ways = (waiting, current), (current, waiting)
+        return union([_one_sided(only(a), "left").join(_one_sided(only(b), "right"), "compare_id") for a, b in ways])
+
+    engine.write_sliced(pairs, size, folder / "pairs")
     found = engine.read(folder / "pairs", compare_id="string", left="string", right="string")
     (sizes,) = engine.collect(found.agg(F.count("compare_id").alias("rows"), F.sum(F.length("left")).alias("size")))
     if not sizes["rows"]:

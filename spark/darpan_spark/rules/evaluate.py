@@ -20,23 +20,16 @@ from darpan_spark.values.date_formats import ISO_INSTANT
 from darpan_spark.values.sizes import Measured, TooManyDigits
 from darpan_spark.values.steps import blank_as_null, joined, part
 
-BROKEN = {
-    "rule": "int",
-    "compare_id": "string",
-    "left_value": "string",
-    "right_value": "string",
-    "left_row": "long",
-    "right_row": "long",
-}
+_BREACH = ("rule", "compare_id", "left_value", "right_value", "left_row", "right_row")
 
 
 def broken_rules(
     pairs: DataFrame, rules: Mapping[int, BoundRule], comparison: Comparison, digits: Mapping[str, Measured]
 ) -> DataFrame:
-    """A row of `BROKEN` for each breach. `pairs` has the columns `left_c0`, `right_row` and so on."""
+    """A row for each breach. `pairs` has the columns `left_c0`, `right_row` and so on."""
     candidates = _candidates(pairs, rules, comparison, digits)
     fields = {position: bound.rule for position, bound in rules.items() if not bound.check}
-    return (Judge(fields, comparison).breaches(candidates) if fields else candidates).select(*BROKEN)
+    return (Judge(fields, comparison).breaches(candidates) if fields else candidates).select(*_BREACH)
 
 
 def _candidates(

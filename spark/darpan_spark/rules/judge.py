@@ -64,7 +64,7 @@ class Judge:
         slowly = slowly.when(strict == 0, 0)
         if (amount := self._margin("absolute", lambda value: f"{value:f}")) is not None:
             most = self._margin("absolute", lambda value: min(int(value.scaleb(SHORT_PLACES)), 2 * 10**18))
-            quickly = quickly.when(F.abs(one - other) <= most, 0)
+            quickly = quickly.when(F.abs(one - other) <= F.lit(most), 0)
             slowly = slowly.when(amount.isNotNull(), _zero_if(numbers.within_amount(first, second, amount), strict))
         if (share := self._margin("percent", lambda value: int(value * 10**6))) is not None:
             quickly = quickly.when(numbers.within_share(one, other, share), 0)

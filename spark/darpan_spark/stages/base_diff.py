@@ -21,8 +21,8 @@ def find_base_diffs(engine: Engine, comparison: Comparison, normalized: Normaliz
     datasets = Dataset.both(engine, comparison, normalized)
     # Fingerprinting the rules' fields in the same pass saves stage 4 a pass of its own.
     suspects, settled = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
-    for only in engine.slices(datasets["left"].size(1, suspects.keys)):
-        engine.write(_classified(datasets, suspects, only), folder / "keys")
+    size = datasets["left"].size(0, suspects.keys)
+    engine.write_sliced(lambda only: _classified(datasets, suspects, only), size, folder / "keys")
     counts = _count(datasets, classified_keys(engine, folder))
     matched = settled.pairs + counts["matched"]
     sides = {
@@ -123,7 +123,4 @@ def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects:
         return union(frames)
 
     size = sum(unmatched_size(dataset, base, width) for dataset in datasets.values())
-    types = {"kind": "int", "compare_id": "string", "side": "string", "row": "long"}
-    columns = {f"c{index}": "string" for index in range(width)}
-    unsorted = engine.in_slices(differences, size, base.folder / "unsorted", **types, **columns)
-    engine.write(unsorted, base.folder / "differences", order=list(types))
+    engine.write_sliced(differences, size, base.folder / "differences", order=["kind", "compare_id", "side", "row"])

@@ -1,6 +1,6 @@
 """Stage 4: evaluate every rule on the matched pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -13,13 +13,15 @@ from darpan_spark.hints.spelling import spelling_hints
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import RuleSummary
 from darpan_spark.rules.bind import BoundRule, bind_rules, fingerprint_pairs
-from darpan_spark.rules.evaluate import BROKEN, broken_rules
+from darpan_spark.rules.evaluate import broken_rules
 from darpan_spark.rules.pairs import columns_of, half_pairs, measure_checks
 from darpan_spark.rules.totals import control_totals
 from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.base_diff import classified_keys
 from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
 from darpan_spark.values.sizes import Measured
+
+Plan = tuple[Callable[[Slice], DataFrame], int]  # the breaches in a slice, and the bytes that all slices hold
 
 
 def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
@@ -29,8 +31,11 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
     rules = dict(enumerate(bound))
     datasets = Dataset.both(engine, comparison, base.normalized)
     counts: dict[int, int] = {}
-    if rules and base.matched and (breaches := _breaches(datasets, base, base.suspects, rules, folder)):
-        engine.write(union(breaches), folder / "differences", order=["rule", "compare_id"])
+    if rules and base.matched and (plans := _plans(datasets, base, base.suspects, rules, folder)):
+        size, order = sum(size for _, size in plans), ["rule", "compare_id"]
+        engine.write_sliced(
+            lambda only: union([build(only) for build, _ in plans]), size, folder / "differences", order
+        )
         by_rule = engine.read(folder / "differences", rule="int").groupBy("rule").count()
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
     totals = control_totals(datasets, base, rules)
@@ -42,13 +47,13 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
     return RuleDiffs(folder, base, summaries, tuple(warnings))
 
 
-def _breaches(
+def _plans(
     datasets: dict[Side, Dataset],
     base: BaseDiffs,
     suspects: Suspects,
     rules: Mapping[int, BoundRule],
     folder: UPath,
-) -> list[DataFrame]:
+) -> list[Plan]:
     """Rules that identical text satisfies look only at suspects; the others look at every pair."""
     everyone = Suspects(None, (), base.matched)
     sifted = {position: bound for position, bound in rules.items() if bound.settled_by_text}
@@ -59,19 +64,13 @@ def _breaches(
         sifted = {}
     rest = {position: bound for position, bound in rules.items() if position not in sifted}
     return [
-        _evaluate(datasets, base, among, some, folder / name)
-        for name, some, among in (("sifted_breaches", sifted, suspects), ("breaches", rest, everyone))
+        _plan(datasets, base, among, some)
+        for some, among in ((sifted, suspects), (rest, everyone))
         if some and among.keys
     ]
 
 
-def _evaluate(
-    datasets: dict[Side, Dataset],
-    base: BaseDiffs,
-    among: Suspects,
-    rules: Mapping[int, BoundRule],
-    scratch: UPath,
-) -> DataFrame:
+def _plan(datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules: Mapping[int, BoundRule]) -> Plan:
     engine, bound = datasets["left"].engine, list(rules.values())
     columns = {side: columns_of(bound, side) for side in SIDES}
     records = {side: suspect_records(dataset, among) for side, dataset in datasets.items()}
@@ -92,4 +91,4 @@ def _evaluate(
     size = max(
         d.size(len(columns[side]), among.keys if among.folder else d.staged.rows) for side, d in datasets.items()
     )
-    return engine.in_slices(breaches, size, scratch, **BROKEN)
+    return breaches, size
