@@ -31,7 +31,7 @@ out = click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_writable,
-    help="Write every difference to this .json, .csv, .parquet, .xlsx or .html file.",
+    help="Write every difference to this .json, .csv, .parquet or .xlsx file, or a report to this .html file.",
 )
 tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
 DAY = click.DateTime(["%Y-%m-%d"])

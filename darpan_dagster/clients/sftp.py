@@ -4,12 +4,13 @@ import base64
 import io
 import logging
 import posixpath
+import re
 import socket
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from threading import Timer
 from typing import Any
 
@@ -20,6 +21,7 @@ from darpan_dagster.clients.files import Entry, Files
 
 TIMEOUT = 20
 _WINDOW = 32 << 20
+_READS_AT_ONCE = 96
 
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback for each failure that it also raises
 
@@ -43,7 +45,7 @@ def connect(login: SftpLogin) -> Iterator[Files]:
     try:
         channel = socket.create_connection((login.host, login.port), TIMEOUT)
         channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with paramiko.Transport(channel, default_window_size=_WINDOW) as transport:
+        with paramiko.Transport(channel, default_window_size=_WINDOW, default_max_packet_size=1 << 18) as transport:
             yield _signed_in(transport, login, pinned, key)
     except paramiko.AuthenticationException as error:
         kind = ConnectionLost if "timeout" in str(error) or "shut down" in str(error) else ConnectionRefused
@@ -93,12 +95,18 @@ def _signed_in(
     finally:
         watchdog.cancel()
     client.get_channel().settimeout(TIMEOUT)
-    return _Sftp(client, login.root)
+    return _Sftp(client, login.root, _read_size(transport.remote_version))
+
+
+def _read_size(banner: str) -> int:
+    """Every server takes reads of 32 KB. Those that OpenSSH takes since 8.7 are ten times as fast."""
+    version = re.search(r"OpenSSH_([0-9]+)\.([0-9]+)", banner)
+    return 255 << 10 if version and (int(version[1]), int(version[2])) >= (8, 7) else 32 << 10
 
 
 class _Sftp(Files):
-    def __init__(self, client: paramiko.SFTPClient, root: str) -> None:
-        self._client = client
+    def __init__(self, client: paramiko.SFTPClient, root: str, read_size: int) -> None:
+        self._client, self._read_size = client, read_size
         self.root = self._real(root)
         self._stat(self.root)
 
@@ -116,11 +124,12 @@ class _Sftp(Files):
 
     def _download(self, path: str, write: Callable[[bytes], object]) -> None:
         with self._client.open(path, "rb") as file:
-            size = file.stat().st_size or 0
+            size, step = file.stat().st_size or 0, self._read_size
+            file.MAX_REQUEST_SIZE = step
+            reads = ((at, min(step, size - at)) for at in range(0, size, step))
             # Prefetching the whole file would hold all of it whenever the disk is the slower.
-            for start in range(0, size, _WINDOW):
-                end = min(start + _WINDOW, size)
-                for chunk in file.readv([(at, min(32768, end - at)) for at in range(start, end, 32768)]):
+            while some := list(islice(reads, _READS_AT_ONCE)):
+                for chunk in file.readv(some):
                     write(chunk)
 
     def _create(self, path: str) -> Any:

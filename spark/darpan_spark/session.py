@@ -45,6 +45,7 @@ def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
         "spark.master": settings.spark,
         "spark.app.name": "darpan",
         "spark.driver.memory": f"{max(settings.working_memory >> 20, 600)}m",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",  # a batch job minds no pauses
         "spark.log.level": "OFF",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

@@ -8,6 +8,7 @@ import pytest
         ("{},000.50", "{}000.5", "`as: number` on the rule"),
         ("0{}/04/2026", "2026-04-0{}", '`date_format: "%d/%m/%Y"` on left and `as: date` on the rule'),
         ("0{}/11/2026", "11/0{}/2026", "order of day and month"),
+        ("{} Jan 2026", "2026-01-0{}", "set `as: date` on the rule"),
         ("Paid {}", "PAID {}", "`normalizer: CASE_FOLD` on the rule"),
     ],
 )
@@ -40,4 +41,6 @@ def test_keys_that_would_match_in_another_order_say_so(compare):
 
 
 def test_real_differences_get_no_hint(compare):
+    times = ("id,v\n" + "".join(f"{key},2026-01-01T10:00:0{second}Z\n" for key in "ABC") for second in "12")
+    assert compare(*times, key="id", compare="all").warnings == ""
     assert compare("id,v\nA,1\nB,2\nC,x\n", "id,v\nA,3\nB,4\nD,y\n", key="id", compare="all").warnings == ""

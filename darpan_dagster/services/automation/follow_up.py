@@ -96,7 +96,7 @@ def _upload(caller: Caller, upload: ResultUpload, result: RunResult) -> str:
     from darpan_spark.exports import WRITERS
 
     try:
-        output = outputs.open_output(caller, result.id)
+        output = outputs.open_described(caller, result.id)
     except NotFound:
         return "The output was deleted before it was uploaded."
     name = f"{result.saved_run_id}_{result.created_at:%Y-%m-%d}_{result.id}.{upload.format}"

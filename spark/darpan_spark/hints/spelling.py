@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from itertools import product
 
@@ -15,6 +15,8 @@ from darpan_spark.output import read_span
 
 _SAMPLE = 50
 _MANY = 0.4
+# The first four need no `date_format`.
+_LAYOUTS = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d,-%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%y")
 
 
 def spelling_hints(
@@ -58,9 +60,10 @@ def _cures(comparison: Comparison, rule: Rule, one: str, other: str) -> Iterator
                 cause = "their decimal mark" if changed else "thousands separators, padding or currency signs"
                 yield cause, " and ".join(settings)
     for (left_format, first), (right_format, second) in product(_days(one), _days(other)):
-        if first == second:
+        if first == second and (left_format is not None or right_format is not None):
             changed = _changed(comparison, "date_format", (left_format, right_format))
-            if settings := [*changed, *_reading(rule, "date", "timestamp")]:
+            kinds = ("timestamp", "date") if first.time() != time() else ("date", "timestamp")
+            if settings := [*changed, *_reading(rule, *kinds)]:
                 yield "the spelling of dates, or the order of day and month", " and ".join(settings)
 
 
@@ -87,12 +90,11 @@ def _number(text: str, mark: str) -> Decimal | None:
 
 
 def _days(text: str) -> Iterator[tuple[str | None, datetime]]:
-    """Each `date_format` that reads the text, or none for ISO 8601, with what it reads."""
-    if not (match := re.fullmatch(r"([0-9]{1,4}([-/.])[0-9]{1,2}\2[0-9]{1,4})(?:[T ]([0-9:]{4,8}).*)?", text)):
-        return
-    for layout in ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%Y-%d-%m"):
-        date_format = layout.replace("-", match[2])
+    """Each `date_format` that reads the text, with what it reads: none for ISO 8601, empty if none is needed."""
+    day, clock = re.fullmatch(r"(.*?)(?:[T ]([0-9]{1,2}:[0-9]{2})(?::[0-9.]+)?Z?)?", text, re.S).groups()  # type: ignore[union-attr]
+    mark = next((each for each in "/.-" if each in day), " ")
+    for layout in _LAYOUTS:
+        date_format = layout.replace("-", mark)
         with suppress(ValueError):
-            day = datetime.strptime(match[1], date_format)  # noqa: DTZ007
-            hour, minute, *_ = [*map(int, (match[3] or "0:0").split(":")), 0]
-            yield None if layout == "%Y-%m-%d" else date_format, day.replace(hour=hour, minute=minute)
+            moment = datetime.strptime(f"{day} {clock or '0:0'}", f"{date_format} %H:%M")  # noqa: DTZ007
+            yield None if date_format == _LAYOUTS[0] else "" if layout in _LAYOUTS[:4] else date_format, moment
