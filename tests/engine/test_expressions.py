@@ -22,6 +22,7 @@ TRUE = [
     'timestamp(right."Paid at") - timestamp(left.`paid at`) = 86400.5 AND number(left.name) IS NULL',
     'timestamp(left."Paid at") + INTERVAL \'1\' DAY < timestamp(right."Paid at")',
     "timestamp(left.\"Paid at\") >= '2026-01-01' AND timestamp(left.\"Paid at\") < timestamp('2026-01-02')",
+    " + ".join(["number(left.n) - 1"] * 40) + " = 20",
     " OR ".join(f"left.n = '{number}.50'" for number in range(300)),
     "left.name <> 'x''; DROP TABLE t; --'",
 ]

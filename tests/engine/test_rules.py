@@ -1,7 +1,7 @@
 import operator
 import random
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
@@ -21,7 +21,7 @@ OPS = {
 
 
 def spelt(chance, value):
-    return chance.choice([f"{value:f}", f"{value:e}", f"{value:,f}", f"{value:.9f}"])
+    return chance.choice([f"{value:f}", f"{value:e}", f"{value:,f}", f"{value:f}"])
 
 
 @pytest.mark.parametrize(("op", "tolerance"), [*((op, None) for op in OPS), ("=", "0.01"), ("<", "2"), ("=", "2.5%")])
@@ -30,6 +30,10 @@ def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
     for _ in range(300):
         one = Decimal(chance.choice([0, 1, 40, chance.randrange(-(10**9), 10**9)])).scaleb(chance.randrange(-6, 4))
         other = chance.choice([one, -one, one * Decimal("0.975"), one + chance.choice([Decimal("0.01"), 2, -3])])
+        with localcontext(prec=200):
+            if "%" not in str(tolerance) and chance.random() < 0.3:  # far more digits than a decimal type holds
+                one, other = (value + 5 * 10**30 + 10**50 for value in (one, other))
+                other += chance.choice([0, Decimal("1e-45"), Decimal("-1e-45")])
         pairs.append((spelt(chance, one), spelt(chance, other)))
         a, b = Fraction(one), Fraction(other)
         margin = Fraction((tolerance or "0").rstrip("%")) * (max(abs(a), abs(b)) / 100 if "%" in str(tolerance) else 1)
@@ -96,8 +100,8 @@ def test_numbers_compare_like_exact_fractions(broken, op, tolerance):
         (
             {"as": "number", "tolerance": 1},
             {},
-            [(LONG, f"{LONG}.0")],
-            [(f"{LONG}0", f"{LONG}5"), ("$5", "€5"), ("", "0")],
+            [(LONG, f"{LONG}.9"), ("-0.4e0", "0.6"), ("1e-60", "0")],
+            [(f"{LONG}0", f"{LONG}5"), ("$5", "€5"), ("", "0"), ("-1e-60", "1"), ("-0.41e0", "0.6")],
         ),
         (
             {"op": "!=", "as": "number"},

@@ -12,6 +12,7 @@ import requests
 
 from darpan_dagster.services import batches, results
 from darpan_dagster.store.runs import Launcher, RunResult, Status
+from darpan_spark.pipeline import STAGES
 from support.automating import automation, drop
 from support.chat import SECRET, Chat, webhook
 from support.installation import LEFT, ORDERS, RIGHT, Installation, answers, free_port, until
@@ -88,14 +89,7 @@ def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up)
     up.darpan("automations", "pause", "daily", "--tenant", "backfill")
     root.rename(root.with_name("gone"))
     up.darpan.save({**ORDERS, "rules": [{"field": "total", "tolerance": 1}]}, tenant="backfill")
-    assets = [
-        "staged_sources",
-        "normalized_datasets",
-        "base_diffs",
-        "rule_diffs",
-        "generated_outputs",
-        "difference_history",
-    ]
+    assets = [*STAGES, "difference_history"]
     keys = [each["batch"] for each in up.darpan.json("runs", "--tenant", "backfill")]
     backfill = {"partitionNames": keys, "assetSelection": [{"path": [name]} for name in assets]}
     launched = requests.post(f"{up.dagster}/graphql", json={"query": BACKFILL, "variables": {"p": backfill}}).json()

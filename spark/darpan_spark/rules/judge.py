@@ -30,12 +30,12 @@ class Judge:
         """Keep the candidates that break their rule. A check's candidates already do."""
         left, right = F.col("left"), F.col("right")
         frame = candidates.select("*", *(self._normalized(F.col(f"{side}_value")).alias(side) for side in SIDES))
-        choosing, reading = Steps(), Steps()
+        choosing, reading, comparing = Steps(), Steps(), Steps()
         same_reading = self.comparison.left.reads_values_like(self.comparison.right)
         identical = left.isNull() & right.isNull() | (left.eqNullSafe(right) if same_reading else F.lit(False))
         outcome = F.when(self._with("op", "=") & identical, 0).when(left.isNull() != right.isNull(), _UNORDERED)
         if self._any("auto", "number"):
-            for lane in self._numbers(choosing, reading):
+            for lane in self._numbers(choosing, reading, comparing):
                 outcome = outcome.when(*lane)
         if self._any("auto", "timestamp", "date"):
             outcome = outcome.when(*self._times(choosing, reading))
@@ -43,10 +43,10 @@ class Judge:
         holds = F.lit(False)
         for op in {rule.op for rule in self.rules.values()}:
             holds |= self._with("op", op) & F.col("outcome").isin(*_HOLDS[op])
-        judged = reading.added_to(choosing.added_to(frame)).withColumn("outcome", outcome)
+        judged = comparing.added_to(reading.added_to(choosing.added_to(frame))).withColumn("outcome", outcome)
         return keep(judged, ~F.coalesce(holds, F.lit(False)))
 
-    def _numbers(self, choosing: Steps, reading: Steps) -> tuple[Lane, Lane]:
+    def _numbers(self, choosing: Steps, reading: Steps, comparing: Steps) -> tuple[Lane, Lane]:
         """Two short numbers are compared as integers, and any others digit by digit."""
         marks = {side: self.comparison.source(side).decimal for side in SIDES}
         let = choosing.chain(self._with("read_as", "auto", "number"))
@@ -65,7 +65,8 @@ class Judge:
         if (amount := self._margin("absolute", lambda value: f"{value:f}")) is not None:
             most = self._margin("absolute", lambda value: min(int(value.scaleb(SHORT_PLACES)), 2 * 10**18))
             quickly = quickly.when(F.abs(one - other) <= F.lit(most), 0)
-            slowly = slowly.when(amount.isNotNull(), _zero_if(numbers.within_amount(first, second, amount), strict))
+            within = numbers.within_amount(comparing, first, second, amount, first.readable & second.readable)
+            slowly = slowly.when(amount.isNotNull(), _zero_if(within, strict))
         if (share := self._margin("percent", lambda value: int(value * 10**6))) is not None:
             quickly = quickly.when(numbers.within_share(one, other, share), 0)
             within = numbers.within_share(*numbers.as_integers(first, second), share)

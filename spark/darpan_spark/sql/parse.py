@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import sqlglot
 from sqlglot import exp, tokens
@@ -77,6 +77,8 @@ class _Checker:
         op = e.key
         if op in _COMPARISONS:
             return self._compare(op, e.this, e.expression)
+        if op in ("add", "sub") and (terms := self._terms(e))[2:] and {each.type for each in terms} == {"number"}:
+            return _sum(terms)
         if op in _ARITHMETIC:
             return _arithmetic(op, [self.node(arg) for arg in e.iter_expressions()])
         if op in _FUNCTIONS:
@@ -84,6 +86,17 @@ class _Checker:
         handler: Callable[[Any], Node] = getattr(self, f"_on_{op}", _refuse)
         node = handler(e)
         return Node("not", "boolean", (node,)) if e.args.get("negate") else node
+
+    def _terms(self, e: Any) -> list[Node]:
+        """The signed terms of a chain of + and -, if it has more than two."""
+        chain = []
+        while e.key in ("add", "sub"):
+            chain.append(e)
+            e = e.this
+        if len(chain) < 2:
+            return []
+        terms = [(self.node(each.expression), each.key) for each in reversed(chain)]
+        return [self.node(e), *(Node("neg", term.type, (term,)) if key == "sub" else term for term, key in terms)]
 
     def _on_paren(self, e: exp.Paren) -> Node:
         return self.node(e.this)
@@ -105,7 +118,7 @@ class _Checker:
         unit = _UNITS.get(e.text("unit").lower().removesuffix("s"))
         if not unit or not isinstance(e.this, exp.Literal) or not re.fullmatch("-?[0-9]{1,9}", e.name):
             _refuse(e)
-        return Node("literal", "number", value=Decimal(int(e.name) * (unit or 0)))
+        return Node("literal", "number", value=Decimal(int(e.name) * unit))
 
     def _on_column(self, e: Any) -> Node:
         if not all(isinstance(each, exp.Dot | exp.Column | exp.Identifier) for each in e.walk()):
@@ -243,6 +256,12 @@ def _arithmetic(op: str, operands: Sequence[Node]) -> Node:
     return Node(op, "timestamp" if moved else "number", typed)
 
 
+def _sum(terms: Sequence[Node]) -> Node:
+    """In halves, so that a long sum is not deep, and grows by few digits."""
+    half = len(terms) // 2
+    return Node("add", "number", (_sum(terms[:half]), _sum(terms[half:]))) if half else terms[0]
+
+
 def _alike(nodes: Sequence[Node], what: str) -> tuple[Node, ...]:
     kind = next((node.type for node in nodes if node.type != "null"), "text")
     return tuple(_expect(node, kind, what) for node in nodes)
@@ -256,7 +275,7 @@ def _expect(node: Node, kind: Any, what: str) -> Node:
     return replace(node, type=kind)
 
 
-def _refuse(e: Any) -> Node:
+def _refuse(e: Any) -> NoReturn:
     text = e.sql()[:120]
     name = e.name if isinstance(e, exp.Anonymous) else e.meta.get("name") or ""
     raise InvalidDefinition(f'{f"{name}() in " if name else ""}"{text}" is not allowed in an expression.')

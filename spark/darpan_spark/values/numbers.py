@@ -94,12 +94,29 @@ def number_order(first: Number, second: Number) -> Column:
     return F.when(one == other, one * magnitude).otherwise(order(one, other))
 
 
-def within_amount(first: Number, second: Number, amount: Column) -> Column:
-    """Whether two numbers are at most `amount` (plain text) apart; null if that takes over 37 digits."""
-    whole, fraction = part(amount, ".", 1), part(amount, ".", 2)
-    places = F.greatest(F.length(first.fraction), F.length(second.fraction), F.length(fraction))
-    limit = joined(whole, F.rpad(fraction, places, "0")).try_cast("decimal(38,0)")
-    return F.abs(first.shifted(places, 37) - second.shifted(places, 37)) <= limit
+def within_amount(steps: Steps, first: Number, second: Number, amount: Column, guard: Column) -> Column:
+    """Whether two numbers are at most `amount` (plain text) apart; null if they differ above the 37th digit.
+
+    Each is counted in units of the amount's last place. Only the lowest 37 digits of that count are
+    subtracted: the digits above them and the places below are compared as text.
+    """
+    let = steps.chain(guard)
+    places = F.length(part(amount, ".", 2))
+    counts = let(*(joined(n.whole, F.rpad(n.fraction, places, "0")) for n in (first, second)))
+    one, other, high, other_high, tail, other_tail, limit = let(
+        *(joined("0", F.right(count, F.lit(37))).cast("decimal(37,0)") for count in counts),
+        *(F.left(count, F.greatest(F.length(count) - 37, F.lit(0))) for count in counts),
+        *(F.substr(n.fraction, places + 1) for n in (first, second)),
+        F.translate(amount, ".", "").try_cast("decimal(38,0)"),
+    )
+    narrowed = (order(one, other) * order(tail, other_tail) < 0) | (tail == other_tail)
+    same_sign = (F.abs(one - other) < limit) | ((F.abs(one - other) == limit) & narrowed)
+    tails = (tail != "").cast("int") + (other_tail != "").cast("int")
+    slack = limit - (one + other)
+    opposite = (slack >= tails) | ((slack == 1) & (tail <= _rest_to_one(other_tail)))
+    return F.when(first.negative == second.negative, F.when(high == other_high, same_sign)).otherwise(
+        (high == "") & (other_high == "") & opposite
+    )
 
 
 def as_integers(first: Number, second: Number) -> tuple[Column, Column]:
@@ -113,6 +130,12 @@ def within_share(one: Column, other: Column, share: Column) -> Column:
     one, other = one.cast("decimal(28,0)"), other.cast("decimal(28,0)")
     gap = F.abs(one - other) * F.lit(10**8).cast("decimal(9,0)")
     return gap <= F.greatest(F.abs(one), F.abs(other)) * share.cast("decimal(9,0)")
+
+
+def _rest_to_one(fraction: Column) -> Column:
+    """The places of one minus a fraction: 25 gives 75."""
+    first, last = F.left(fraction, F.greatest(F.length(fraction) - 1, F.lit(0))), F.right(fraction, F.lit(1))
+    return joined(F.translate(first, "0123456789", "9876543210"), F.translate(last, "123456789", "987654321"))
 
 
 def _sign(number: Number) -> Column:
