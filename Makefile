@@ -15,14 +15,14 @@ test: .venv/with-test ## The everyday tests, which need only Python.
 test-spark: .venv/with-test ## The engine's tests on Apache Spark, which needs Java 17 or later.
 	DARPAN_SPARK='local[2]' $(PYTEST) tests/engine
 
-test-system: .venv/with-test .venv/with-s3 ## The tests that need what .ci/run installs.
+test-system: .venv/with-test ## The tests that need what .ci/run installs.
 	$(PYTEST) -m system
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: .venv/with-bench ## The table in docs/performance.md.
 	$(BIN)/python benchmarks/compare.py

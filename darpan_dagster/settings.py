@@ -55,6 +55,13 @@ class Settings(Document):
             raise ValueError(f"use {EMBEDDED}, local[*], spark://HOST:PORT or sc://HOST:PORT.")
         return spark
 
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"(postgres(ql)?(\+\w+)?|sqlite)://", url.get_secret_value()):
+            raise ValueError("use postgresql://user:password@host/database.")
+        return url
+
     @field_validator("allowed_origins", mode="before")
     @classmethod
     def _split(cls, origins: object) -> object:

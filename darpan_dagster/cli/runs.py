@@ -59,6 +59,8 @@ def run(
     result = results.get_result(caller, started.id)
     if not result.output_id:
         raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")
+    if result.status == "SUCCESS" and not result.history:
+        click.echo("warning: the comparison with earlier batches failed. Dagster's UI says why.", err=True)
     return report_stored(caller, result.output_id, output_format, out)
 
 

@@ -19,7 +19,7 @@ from darpan_spark.files import remove
 UPLOADS_LAST = timedelta(days=1)
 
 
-def clean_up(app: App, cutoff: datetime) -> int:
+def clean_up(app: App) -> int:
     """Says how many files and folders went."""
     released = _expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
     with app.db.read() as session:
@@ -46,7 +46,7 @@ def clean_up(app: App, cutoff: datetime) -> int:
     for batch in batches:
         in_use |= folders_in_use(batch) | {original["location"] for original in batch.originals.values()}
     # What belongs to no known batch stays: the database may be an older backup, or the wrong one.
-    working = {(b.tenant, b.saved_run_id) for b in batches if is_held(b) and b.claimed_at and b.claimed_at >= cutoff}
+    working = {(b.tenant, b.saved_run_id) for b in batches if is_held(b)}
     idle = {batch.id for batch in batches if (batch.tenant, batch.saved_run_id) not in working}
     unused = ({each for each in stored if each.rpartition("/")[2].partition("-")[0] in idle} | released) - in_use
     for location in unused:

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 from dagster import DagsterInstance
+from dagster._core.instance.ref import InstanceRef
 
 from darpan_dagster.services.app import App
 
@@ -27,7 +28,8 @@ def open_instance(app: App) -> DagsterInstance:
         file = home / "dagster.yaml"
         if not file.exists() or file.read_text() != text:
             file.write_text(text)
-        instance = DagsterInstance.from_config(str(home))
+        # Dagster takes the file's path for a glob, so under a folder with brackets it would find no settings.
+        instance = DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_config(app)))
         instance.get_dynamic_partitions(PARTITIONS)
         return instance
 

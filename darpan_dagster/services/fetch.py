@@ -3,7 +3,7 @@
 import posixpath
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from darpan_dagster.services.attempt import Attempt
 from darpan_dagster.services.automation.decide import newest_pair
 from darpan_dagster.services.automation.firing import day_window
 from darpan_dagster.services.automation.patterns import Dropped, Pattern, day_of
+from darpan_dagster.services.background import in_background
 from darpan_dagster.services.batches import midnight
 from darpan_dagster.services.connections import open_files, using
 from darpan_dagster.services.origins import (
@@ -38,6 +39,7 @@ from darpan_spark.errors import BadInput, DarpanError
 from darpan_spark.model import SIDES, Side
 
 BACKOFF_SECONDS = (1, 2, 4)
+_TO_STOP = 1  # seconds for a fetch to remove its partial file, which is otherwise the reaper's
 T = TypeVar("T")
 
 
@@ -60,12 +62,15 @@ def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
             )
         )
     stop = Event()
-    with ThreadPoolExecutor(len(SIDES)) as pool:
-        try:
-            fetching = {s: pool.submit(_retried, partial(_fetch, attempt, s, o, stop)) for s, o in origins.items()}
-            originals = {side: each.result() for side, each in fetching.items()}
-        finally:
-            stop.set()
+    fetching = {
+        side: in_background(partial(_retried, partial(_fetch, attempt, side, origin, stop)))
+        for side, origin in origins.items()
+    }
+    try:
+        originals = {side: each.result() for side, each in fetching.items()}
+    finally:
+        stop.set()
+        wait(fetching.values(), _TO_STOP)
     with attempt.committing():
         attempt.batch.originals = as_json(originals)
     return originals

@@ -59,7 +59,7 @@ def without_history(app: App) -> list[Launch]:
 
 def run_info(run: DagsterRun) -> RunInfo:
     selected = run.step_keys_to_execute or [key.path[-1] for key in run.asset_selection or ()]
-    publishes = not selected or "generated_outputs" in selected
+    publishes = "generated_outputs" in selected or not (selected or run.asset_check_selection)
     return RunInfo(run.run_id, run.tags.get(PARTITION_TAG, ""), run.tags.get(RESULT_TAG), publishes)
 
 

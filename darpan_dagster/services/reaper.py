@@ -61,7 +61,7 @@ def reap(app: App, minutes: float | None = None) -> Reaped:
     for run in stuck:
         app.dagster.report_run_failed(run, reason)
     follow_up(app)
-    return Reaped([result.id for result in dead], [run.run_id for run in stuck], clean_up(app, cutoff))
+    return Reaped([result.id for result in dead], [run.run_id for run in stuck], clean_up(app))
 
 
 def _moving_queues(session: Session, cutoff: datetime) -> set[str]:

@@ -14,6 +14,7 @@ from threading import Event, Thread
 
 import psutil
 import yaml
+from dagster import serialize_value
 from filelock import Timeout
 
 from darpan_dagster.services.app import App, Refused
@@ -44,7 +45,7 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
                     if (child := children.get(name)) and child.poll() is not None:
                         log.warning("Dagster's %s ended with code %s, and is being restarted.", name, child.returncode)
                     if not child or child.returncode is not None:
-                        children[name] = _start(command)
+                        children[name] = _start(command, serialize_value(app.dagster.get_ref()))
                     if not code_socket.exists():  # the others would start with a broken code location
                         break
 
@@ -79,8 +80,8 @@ def _commands(home: Path, code_socket: str, port: int) -> dict[str, list[str]]:
     }
 
 
-def _start(command: list[str]) -> psutil.Popen:
-    arguments = [sys.executable, "-P", "-m", *command, "--log-level", "warning"]
+def _start(command: list[str], instance: str) -> psutil.Popen:
+    arguments = [sys.executable, "-P", "-m", *command, "--log-level", "warning", "--instance-ref", instance]
     return psutil.Popen(arguments, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from typing import Any
 from urllib.parse import quote
@@ -55,7 +55,7 @@ class Engine:
 
     def write(self, frame: DataFrame, folder: UPath, order: Sequence[str] = ()) -> None:
         """Add files to a folder. With `order`, they hold the rows in that order when read by name."""
-        with _reported("failed"):
+        with self._running():
             if order and self.settings.embedded:
                 # Sail fails to plan a sort straight over a union, drops a sort that no limit follows,
                 # and deals batches out to several files unless it is writing one partition.
@@ -69,7 +69,7 @@ class Engine:
 
     def collect(self, frame: DataFrame) -> list[dict[str, Any]]:
         """The few rows of an aggregate. Records never come this way."""
-        with _reported("failed"):
+        with self._running():
             return [row.asDict() for row in frame.collect()]
 
     def slices(self, size: int) -> list[Slice]:
@@ -104,6 +104,17 @@ class Engine:
                 size = 3 * max(size, self.settings.working_memory)
             finally:
                 remove(unsorted)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with _reported("failed"):
+                yield
+        except BaseException as error:
+            if not isinstance(error, Exception):  # cancelled: a Connect server would go on working
+                with suppress(Exception):
+                    self.spark.interruptAll()
+            raise
 
     def _url(self, folder: UPath) -> str:
         scheme = folder.protocol or "file"

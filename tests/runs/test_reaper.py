@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
+from darpan_dagster.schedules.reaper import every_ten_minutes
 from darpan_dagster.services import uploads
 from darpan_dagster.services.attempt import Attempt, RunInfo, Superseded
 from darpan_dagster.services.automation.firing import retry_failures
@@ -94,3 +95,13 @@ def test_a_retention_period_deletes_old_inputs_and_outputs(darpan):
     age(darpan, 24 * 31)
     darpan("reap")
     assert (darpan.json("outputs", "list"), files(darpan), statuses(darpan)) == ([], set(), ["SUCCESS"])
+
+
+def test_the_scheduled_job_reaps_by_the_configured_time(darpan):
+    darpan.environment["DARPAN_REAP_AFTER_MINUTES"] = "30"
+    drop(on_folder(darpan), "2026-12-14")
+    fire(darpan)
+    age(darpan, 1)
+    with darpan.active():
+        every_ten_minutes.job.execute_in_process(instance=darpan.app.dagster)
+    assert (every_ten_minutes.cron_schedule, statuses(darpan)) == ("*/10 * * * *", ["FAILED"])

@@ -9,6 +9,7 @@ from unittest import mock
 import psutil
 import pytest
 import requests
+from dagster import RunsFilter
 
 from darpan_dagster.services import batches, results
 from darpan_dagster.store.runs import Launcher, RunResult, Status
@@ -18,12 +19,13 @@ from support.chat import SECRET, Chat, webhook
 from support.installation import LEFT, ORDERS, RIGHT, Installation, answers, free_port, until
 
 pytestmark = pytest.mark.xdist_group("unattended")
+TERMINATE = "mutation($id: String!) { terminateRun(runId: $id) { __typename } }"
 BACKFILL = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { __typename } }"
 
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory, postgres, sshd):
-    folder = tmp_path_factory.mktemp("up")
+    folder = tmp_path_factory.mktemp("up [1] ")
     with Chat(folder) as chat, mock.patch.dict("os.environ", chat.environment):
         darpan, port = Installation(folder, DARPAN_DATABASE_URL=postgres.new_database()), free_port()
         with darpan.serving("up", "--dagster-port", port):
@@ -98,6 +100,19 @@ def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up)
     assert up.darpan.app.dagster.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
     assert runs(up, "backfill") == [("SUCCESS", 3)] * 10 + [("SUCCESS", 2)] * 10
     assert (len(up.darpan.json("outputs", "list", "--tenant", "backfill")), len(up.chat.to("backfill"))) == (20, 10)
+
+
+def test_terminating_in_dagster_stops_a_run_that_waits_on_a_slow_query_and_tells_people(up, postgres):
+    url = postgres.new_database()
+    root = watching(up, "cancel")
+    slow = automation(chat_space="Finance", right={"connection": "db", "query": "SELECT pg_sleep(600) AS id"})
+    up.darpan.save({"kind": "connection", "id": "db", "sql": {"url": url}}, slow, tenant="cancel")
+    drop(root, "2026-12-14")
+    until(lambda: postgres.execute(url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    (run,) = up.darpan.app.dagster.get_runs(RunsFilter(tags={"darpan/automation": "cancel/daily"}))
+    requests.post(f"{up.dagster}/graphql", json={"query": TERMINATE, "variables": {"id": run.run_id}})
+    assert "CANCELLED" in until(lambda: up.chat.to("cancel"))[0]
+    until(lambda: up.darpan.app.dagster.get_run_by_id(run.run_id).status.value == "CANCELED")
 
 
 def test_a_schedule_fires_and_its_absent_file_ends_in_no_data(up):

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from datetime import datetime
-from threading import Thread
+from functools import partial
 
 from darpan_dagster.clients.errors import ConnectionLost
 from darpan_dagster.services.app import App
 from darpan_dagster.services.automation.firing import automation_caller
 from darpan_dagster.services.automation.patterns import Dropped, Pattern
+from darpan_dagster.services.background import in_background
 from darpan_dagster.services.connections import open_files
 from darpan_dagster.store.base import now
 from darpan_spark.errors import DarpanError
@@ -37,8 +38,7 @@ class Lister:
         started = []
         for host, patterns in wanted.items():
             if host not in self._running:
-                started.append(self._running.setdefault(host, Future()))
-                Thread(target=_list, args=(app, host, patterns, started[-1]), daemon=True).start()
+                started.append(self._running.setdefault(host, in_background(partial(_list, app, host, patterns))))
         wait(started, seconds)
         for host in [host for host, future in self._running.items() if future.done()]:
             self._latest[host] = self._running.pop(host).result()
@@ -46,7 +46,7 @@ class Lister:
         return self._latest
 
 
-def _list(app: App, host: Host, patterns: set[str], future: Future[dict[str, Listing]]) -> None:
+def _list(app: App, host: Host, patterns: set[str]) -> dict[str, Listing]:
     listings: dict[str, Listing] = {}
     started = now()
     try:
@@ -62,4 +62,4 @@ def _list(app: App, host: Host, patterns: set[str], future: Future[dict[str, Lis
         listings = (
             dict.fromkeys(patterns, Listing(started, [], problem, not isinstance(error, ConnectionLost))) | listings
         )
-    future.set_result(listings)
+    return listings
