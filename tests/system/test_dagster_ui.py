@@ -37,4 +37,4 @@ def test_the_ui_shows_the_assets_materializes_a_batch_and_stays_on_loopback(darp
 
         page.goto(f"{ui}/assets/generated_outputs?view=events")
         expect(page.get_by_text("12 differences").first).to_be_visible(timeout=90_000)
-        expect(page.get_by_role("row", name="only here 3 2")).to_be_visible()
+        expect(page.get_by_role("row", name="only here 3 2", exact=True)).to_be_visible()
