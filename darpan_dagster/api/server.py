@@ -71,6 +71,7 @@ def web_app(app: App) -> Starlette:
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
     gc.freeze()  # or a request now and then waits for a collection to walk every imported module
+    gc.set_threshold(700)  # the default again: unlike a comparison, a server does make garbage
     yield
 
 
