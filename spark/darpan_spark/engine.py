@@ -1,4 +1,4 @@
-"""Read, write and aggregate on either engine. Every difference between the two is handled here."""
+"""Read, write and aggregate on either engine, which differ in paths, ordered writes and spilling."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

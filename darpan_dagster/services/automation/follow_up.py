@@ -54,8 +54,7 @@ def _follow_up(caller: Caller, execution_id: str, result: RunResult) -> None:
             notes, done = [*notes, f"Will be tried again: {error}"], False
             log.warning("Archiving or uploading failed for run result %s: %s", result.id, error)
     with caller.app.db.write() as session:
-        session.merge(execution)
-        row = session.get_one(Execution, execution_id)
+        row = session.merge(execution)  # with the stamps that archiving changed
         row.follow_up, row.note = not done, " ".join(notes) or None
 
 
