@@ -24,6 +24,7 @@ class Membership(Owned):
     user: Mapped[str] = mapped_column(ForeignKey(User.name))
     role: Mapped[str]
     default_chat_space_id: Mapped[str | None] = mapped_column(ForeignKey(ChatSpace.id, ondelete="SET NULL"))
+    revoked_at: Mapped[datetime | None]  # the user is locked out of the tenant
 
 
 class Token(Owned):

@@ -84,11 +84,14 @@ class RunResult(Owned):
     batch_id: Mapped[str] = mapped_column(ForeignKey(Batch.id), index=True)
     status: Mapped[str] = mapped_column(default=Status.PENDING, index=True)
     message: Mapped[str | None]
+    alert_message: Mapped[str | None]  # replaces `message` in alerts, if that may quote a record
+    warnings: Mapped[list[str] | None]
     trigger: Mapped[str]
     launcher: Mapped[str]
     automation_id: Mapped[str | None]
     requested_by: Mapped[str]
     dagster_run_id: Mapped[str | None] = mapped_column(index=True)
+    worker: Mapped[str | None]  # the process that has taken it on
     stage: Mapped[str | None]
     content: Mapped[str | None] = mapped_column(index=True)  # a hash of definition, window and both inputs
     retryable: Mapped[bool] = mapped_column(default=False)  # it failed, but not through its inputs
