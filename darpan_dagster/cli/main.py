@@ -62,7 +62,11 @@ def execute(arguments: list[str]) -> int:
     except Exception as error:
         if os.environ.get("DARPAN_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        known = isinstance(error, DarpanError | OSError)
-        message = str(error) if known else f"unexpected {error!r}. Set DARPAN_DEBUG=1 for details."
-        click.echo(f"error: {message}", err=True)
+        click.echo(f"error: {_message(error)}", err=True)
     return ERROR
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, DarpanError):
+        return error.in_full
+    return str(error) if isinstance(error, OSError) else f"unexpected {error!r}. Set DARPAN_DEBUG=1 for details."

@@ -1,10 +1,29 @@
 """The errors that users can cause, and so must be able to read."""
 
+import re
 from collections.abc import Iterable
+
+_OPENS, _CLOSES = "\ufdd1", "\ufdd2"  # noncharacters
 
 
 class DarpanError(Exception):
-    """A problem that is shown as its message, never as a traceback."""
+    """A problem that is shown as its message, never as a traceback.
+
+    Alerts and operators' logs get `str(error)`, which leaves out what is marked `private`.
+
+    >>> error = DarpanError("no such field." + private(' There is only "Ann Lee".'))
+    >>> str(error), error.in_full
+    ('no such field.', 'no such field. There is only "Ann Lee".')
+    """
+
+    def __init__(self, message: str = "") -> None:
+        self.marked = message  # for use within another error's message
+        super().__init__(re.sub(f"{_OPENS}[^{_CLOSES}]*{_CLOSES}", "", message))
+
+    @property
+    def in_full(self) -> str:
+        """For the terminal and for signed-in users."""
+        return _unmarked(self.marked)
 
 
 class InvalidDefinition(DarpanError, ValueError):
@@ -14,7 +33,7 @@ class InvalidDefinition(DarpanError, ValueError):
 class BadInput(DarpanError):
     """A source cannot be read or compared as it is.
 
-    `problem` never quotes a record's values, because operators' logs show it.
+    Whatever in `problem` may be a record's values is marked `private`.
 
     >>> str(BadInput("ERP (erp.csv)", 'key field "line" is blank.', row=1204))
     'ERP (erp.csv), row 1,204: key field "line" is blank.'
@@ -34,6 +53,11 @@ class EngineFailed(DarpanError):
     """The engine could not start, or could not finish a stage."""
 
 
+def private(text: str) -> str:
+    """Mark a part of an error's message that may quote a record, as guessed field names do."""
+    return f"{_OPENS}{_unmarked(text)}{_CLOSES}"
+
+
 def listed(names: Iterable[str], most: int = 30) -> str:
     """Quote names for a message.
 
@@ -51,3 +75,7 @@ def counted(number: int, noun: str) -> str:
     ('1 row', '1,204 rows')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _unmarked(text: str) -> str:
+    return text.replace(_OPENS, "").replace(_CLOSES, "")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from darpan_spark.errors import DarpanError, listed
+from darpan_spark.errors import DarpanError, listed, private
 
 # Unicode's White_Space. `str.strip()` would also take U+001C to U+001F.
 WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -51,7 +51,7 @@ class Staged:
 
 
 def no_such_field(field: str, fields: Sequence[str]) -> str:
-    return f'there is no field "{field}". The fields are {listed(fields, most=60) or "none"}.'
+    return f'there is no field "{field}".' + private(f" The fields are {listed(fields, most=60) or 'none'}.")
 
 
 def positions(name: str, names: Sequence[str]) -> list[int]:

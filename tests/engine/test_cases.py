@@ -29,7 +29,7 @@ def test_case(compare, case):
     if "error" in case:
         with pytest.raises(DarpanError) as refusal:
             compare(*sides, names, **config)
-        assert absent(case["error"], str(refusal.value)) == [], refusal.value
+        assert absent(case["error"], refusal.value.in_full) == [], refusal.value
         return
     result = compare(*sides, names, **config)
     assert sorted(result.found) == sorted(case["expect"])

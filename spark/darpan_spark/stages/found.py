@@ -61,7 +61,7 @@ class StagedSources:
         try:
             yield
         except (UnknownField, AmbiguousField) as error:
-            raise BadInput(self.title(comparison, side), f"{setting}: {error}") from None
+            raise BadInput(self.title(comparison, side), f"{setting}: {error.marked}") from None
 
 
 @dataclass(frozen=True)
