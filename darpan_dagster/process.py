@@ -8,6 +8,8 @@ import signal
 def tune_process() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # so that runs end properly, and scratch files go
         signal.signal(stop, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _hung_up)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses it, and its threads spin at start-up
     spare_the_collector()
 
@@ -15,3 +17,9 @@ def tune_process() -> None:
 def spare_the_collector() -> None:
     """Importing, and decoding JSON, make many objects and no garbage. Collecting took a third of their time."""
     gc.set_threshold(200_000)
+
+
+def _hung_up(*_: object) -> None:
+    """A closing terminal sends this twice, and the second must not interrupt the cleaning up."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import format_tb
 from typing import TYPE_CHECKING
 
 import dagster as dg
 
-from darpan_dagster.services.attempt import Attempt
+from darpan_dagster.services.attempt import Attempt, explained
 from darpan_dagster.services.dagster_home import PARTITIONS
-from darpan_spark.errors import DarpanError
+from darpan_spark.errors import DarpanError, redacted
 
 batches = dg.DynamicPartitionsDefinition(name=PARTITIONS)
 GROUP = "reconciliation"
@@ -20,11 +21,13 @@ else:
 
 @contextmanager
 def stage(context: dg.AssetExecutionContext, attempt: Attempt) -> Iterator[None]:
+    asset = context.asset_key.path[-1]
     try:
-        with attempt.stage(context.asset_key.path[-1]):
+        with attempt.stage(asset):
             yield
-    except DarpanError as error:
-        raise dg.Failure(str(error), allow_retries=False) from None
+    except Exception as error:
+        trace = {} if isinstance(error, DarpanError) else {"traceback": "".join(format_tb(error.__traceback__))}
+        raise dg.Failure(redacted(explained(error, asset)), trace, allow_retries=False) from None
 
 
 def without_data(context: dg.AssetExecutionContext, attempt: Attempt) -> Result:

@@ -50,9 +50,13 @@ def executions(id_: str | None, tenant: str, output_format: str) -> None:
 @options.tenant
 @options.output_format
 def run(id_: str, tenant: str, output_format: str) -> int:
-    """Fire one now, in this process. Exits with 2 if the run fails."""
+    """Fire one now, in this process.
+
+    Exits as `darpan run` does. Content that was already reconciled exits as it did then.
+    """
     from darpan_dagster.cli.tables import print_rows
     from darpan_dagster.launch import execute_and_alert
+    from darpan_dagster.services import results
     from darpan_dagster.services.automation import manage
     from darpan_dagster.store.runs import Launcher
 
@@ -61,7 +65,8 @@ def run(id_: str, tenant: str, output_format: str) -> int:
     execute_and_alert(caller.app, started.result.id)
     ended = manage.get_execution(caller, started.id)
     print_rows([ended], _EXECUTION, output_format)
-    return 2 if ended.result.status in ("FAILED", "CANCELLED") else 0
+    result = results.repeated_by(caller, ended.result.id) if ended.result.status == "SKIP_DUP" else ended.result
+    return options.exit_code(result.status, result.summary)
 
 
 @automations.command()

@@ -26,7 +26,8 @@ def diff(
 ) -> int:
     """Compare two files once, keeping nothing.
 
-    Exits with 0 for no differences, 1 for differences, 2 for an error and 3 for nothing to compare.
+    Exits with 0 for no differences, 1 for differences or records without a key, 2 for an error and 3 for
+    nothing to compare.
 
     \b
     darpan diff shop.csv erp.csv --key order_id --key line

@@ -37,15 +37,16 @@ def main() -> NoReturn:
     tune_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    code = execute(sys.argv[1:])
-    with suppress(OSError):
+    code = ERROR
+    with suppress(OSError):  # the terminal may be gone
+        code = execute(sys.argv[1:])
         sys.stdout.flush()
     # Tearing down the engine's and Dagster's modules would take longer than a small comparison.
     os._exit(code)
 
 
 def execute(arguments: list[str]) -> int:
-    """Run a command. Nothing but differences gives exit code 1."""
+    """Run a command. Nothing but a comparison that disagrees gives exit code 1."""
     try:
         with darpan.make_context("darpan", arguments) as context:
             code = darpan.invoke(context)

@@ -8,6 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from darpan_dagster.services.app import Caller
+    from darpan_spark.result import Summary
 
 OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
 
@@ -43,6 +44,13 @@ right = click.argument("right", type=click.Path(path_type=Path, readable=False))
 def protect_inputs(out: Path | None, *inputs: Path | None) -> None:
     if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise click.BadParameter(f"{out} is one of the inputs.", param_hint="--out")
+
+
+def exit_code(status: str, summary: "Summary | None") -> int:
+    """0 only if every record was compared and none differs."""
+    if status == "SUCCESS" and summary:
+        return int(not summary.agrees)
+    return 3 if status == "NO_DATA" else 2
 
 
 def operator(tenant: str = "default") -> "Caller":

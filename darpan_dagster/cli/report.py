@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from darpan_dagster.cli import options
 from darpan_dagster.cli.tables import print_table, printable
+from darpan_spark.errors import DarpanError
 from darpan_spark.exports import WRITERS
 from darpan_spark.output import Output, as_dicts
 from darpan_spark.report.figures import WHERE_ROWS_WENT
@@ -31,7 +33,7 @@ def report(output: Output, output_format: str, out: Path | None) -> int:
         _print_first_differences(output, out)
     else:
         WRITERS[output_format](output, sys.stdout.buffer)
-    return 3 if result.status == "NO_DATA" else int(result.summary.total_differences > 0)
+    return options.exit_code(result.status, result.summary)
 
 
 def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None) -> int:
@@ -55,6 +57,8 @@ def _write(output: Output, out: Path) -> None:
         with partial.open("wb") as file:
             WRITERS[out.suffix.lower()[1:]](output, file)
         partial.replace(out)
+    except OSError as error:
+        raise DarpanError(f"{out} could not be written: {error.strerror or error}.") from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -62,7 +66,7 @@ def _write(output: Output, out: Path) -> None:
 def _print_summary(result: Result) -> None:
     summary = result.summary
     left, right = summary.left, summary.right
-    clean = result.status == "SUCCESS" and not summary.total_differences and not summary.dropped
+    clean = result.status == "SUCCESS" and summary.agrees
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
     went = [(title, getattr(left, name), getattr(right, name)) for name, title in WHERE_ROWS_WENT.items()]

@@ -36,7 +36,8 @@ def run(
 ) -> int:
     """Make a batch of two files, reconcile it, and keep the inputs and the output.
 
-    Exits with 0 for no differences, 1 for differences, 2 for an error and 3 for nothing to compare.
+    Exits with 0 for no differences, 1 for differences or records without a key, 2 for an error and 3 for
+    nothing to compare.
 
     \b
     darpan run orders shop.json erp.csv --out differences.xlsx
@@ -142,7 +143,7 @@ def cancel(run_result: str, tenant: str) -> None:
     help="By default, reap_after_minutes (120).",
 )
 def reap(older_than: float | None) -> None:
-    """Fail the runs that show no sign of life, tell people, and remove abandoned scratch files."""
+    """Fail the runs that have died or stalled, tell people, and remove abandoned scratch files."""
     from darpan_dagster.services import delivery, reaper
 
     app = options.operator().app

@@ -74,7 +74,7 @@ def notify(visit: Visit) -> Response:
     if not visit.parsed(Notify).wanted:
         subscriptions.unsubscribe(visit.caller, visit.id)
     elif (answer := subscriptions.subscribe(visit.caller, visit.id)).needs_default_space:
-        raise Refused(answer.reason)
+        raise Refused(answer.reason or "")
     return redirect(f"/results/{visit.id}")
 
 

@@ -12,11 +12,13 @@ from darpan_dagster.store.alerts import ChatSpace, Delivery, Subscription
 from darpan_dagster.store.automations import Automation
 from darpan_dagster.store.base import Tenant
 from darpan_dagster.store.runs import Definition, RunResult, Status, Trigger
+from darpan_spark.errors import counted
 
 if TYPE_CHECKING:
     from darpan_dagster.services.results import ResultView
 
 log = logging.getLogger("darpan")
+_MOST_WARNINGS = 10
 # Chat has no escapes, so what it would read as markup becomes a look-alike.
 _LOOK_ALIKES = str.maketrans("<>*~`", "‹›∗∼ˋ")
 
@@ -35,7 +37,7 @@ def queue(caller: Caller, session: Session, result: RunResult, view: "ResultView
             result.automation_id,
             result.id,
         )
-    text = _message(caller, session, view) if spaces else ""
+    text = _message(caller, session, result, view) if spaces else ""
     session.add_all(
         Delivery(tenant=caller.tenant, run_result_id=result.id, chat_space_id=s.id, space_name=s.name, text=text)
         for s in spaces
@@ -53,12 +55,12 @@ def _automation_space(caller: Caller, session: Session, result: RunResult) -> st
     return automation.chat_space_id
 
 
-def _message(caller: Caller, session: Session, view: "ResultView") -> str:
+def _message(caller: Caller, session: Session, result: RunResult, view: "ResultView") -> str:
     versions = caller.own(Definition, Definition.kind == "saved_run", Definition.slug == view.saved_run)
     definition = session.scalars(versions.order_by(Definition.version.desc()).limit(1)).one()
     lines = [
         f"*{_plain(definition.title)}*: {view.status}",
-        *([_plain(view.message)] if view.message else []),
+        *([_plain(reason, 900)] if (reason := result.alert_message or view.message) else []),
         f"Tenant: {_plain(session.get_one(Tenant, caller.tenant).label)}",
         f"Covers: {view.covers:%Y-%m-%d}",
         f"Result ID: {view.id}",
@@ -70,10 +72,16 @@ def _message(caller: Caller, session: Session, view: "ResultView") -> str:
         lines += [f"Dropped from {_plain(s.label)} for a blank key: {s.no_key:,}" for s in sides if s.no_key]
     if view.history:
         lines.append(f"Since earlier batches: {view.history}")
+    elif view.status == Status.SUCCESS:
+        lines.append("It has not been compared with earlier batches.")
+    warnings = result.warnings or []
+    lines += [f"Warning: {_plain(warning, 400)}" for warning in warnings[:_MOST_WARNINGS]]
+    if warnings[_MOST_WARNINGS:]:
+        lines.append(f"The result has {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}.")
     return "\n".join([*lines, f"<{caller.app.settings.result_link(view.id)}|Open the result>"])
 
 
-def _plain(text: str) -> str:
+def _plain(text: str, longest: int = 200) -> str:
     """One line without markup, and short enough that a message stays under Chat's 32,000 bytes."""
-    line = " ".join(text.split()).translate(_LOOK_ALIKES)[:900]
+    line = " ".join(text.split()).translate(_LOOK_ALIKES)[:longest]
     return re.sub(r"(?<![^\W_])_|_(?![^\W_])", "＿", line)  # within a word it is no markup

@@ -3,7 +3,6 @@
 import errno
 import os
 import signal
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,21 +11,21 @@ from datetime import timedelta
 from functools import cached_property
 from threading import Event, Thread
 
-import psutil
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from darpan_dagster.clients.errors import ConnectionRefused
-from darpan_dagster.services import batches, results, saved_runs
+from darpan_dagster.services import batches, results, saved_runs, workers
 from darpan_dagster.services.app import App, Caller, NotFound, Refused, Role
 from darpan_dagster.store.automations import Execution
 from darpan_dagster.store.base import new_id, now
 from darpan_dagster.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
-from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, RuleFailed
+from darpan_spark import progress
+from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, MissingFiles, RuleFailed, private
 from darpan_spark.model import Comparison
 
-HEARTBEAT_SECONDS = 2
-SILENCE = timedelta(minutes=5)  # a claim without a heartbeat for this long is free
+# Another try would end the same way.
+_LASTING = (BadInput, InvalidDefinition, RuleFailed, MissingFiles, NotFound, Refused, ConnectionRefused)
 
 
 class Superseded(Refused):
@@ -47,11 +46,12 @@ class Attempt:
     def __init__(self, app: App, run: RunInfo) -> None:
         self.app, self.run = app, run
         self.outcome: tuple[Status, str] | None = None  # NO_DATA or SKIP_DUP, found before any parsing
-        self._done = Event()
-        self._holder = f"{run.run_id} {socket.gethostname()} {os.getpid()}"
+        self._done, self._closed = Event(), Event()
+        self._holder = f"{run.run_id} {workers.this_process()}"
         with app.db.write() as session:
             self.batch = batch_of(session, run.partition)
-            result = result_of(app, session, run, self.batch)
+            if result := result_of(app, session, run, self.batch):
+                result.worker, result.updated_at = workers.this_process(), now()
         self.caller = Caller(app, self.batch.tenant, Role.OPERATOR, result.requested_by if result else "operator")
         self.result_id = result.id if result else None
         self._attended = not result or result.launcher == Launcher.CALLER
@@ -61,7 +61,7 @@ class Attempt:
     def resolved(self) -> saved_runs.Resolved:
         """Read once, so that an edit during the run cannot give its stages different definitions."""
         with self.app.db.read() as session:
-            return saved_runs.resolve(self.caller, session, self.batch.saved_run_id, self.batch.members)
+            return batches.resolve(self.caller, session, self.batch)
 
     @property
     def comparison(self) -> Comparison:
@@ -76,21 +76,15 @@ class Attempt:
         """Run an asset's work. If that fails or is interrupted, the run result ends with the reason."""
         try:
             self._claim()
+            progress.mark()
             with self.app.db.write() as session:
                 session.execute(update(RunResult).where(RunResult.id == self.result_id).values(stage=asset))
             yield
         except Exception as error:
-            inputs = isinstance(
-                error, BadInput | InvalidDefinition | RuleFailed | NotFound | Refused | ConnectionRefused
-            )
-            self._end(Status.FAILED, self._explained(error, asset), retryable=not inputs)
+            self._end(Status.FAILED, self._explained(error, asset), retryable=not isinstance(error, _LASTING))
             raise
         except BaseException:
-            if self._attended or self._cancelled_in_dagster():
-                self._end(Status.CANCELLED, "The run was cancelled.")
-            else:
-                self._end(Status.FAILED, "The run was interrupted, as by a shutdown.", retryable=True)
-            self._cancel_in_dagster()
+            self._interrupted()
             raise
 
     @contextmanager
@@ -106,6 +100,7 @@ class Attempt:
 
     def close(self) -> None:
         self._done.set()
+        self._closed.set()
         with self.app.db.write() as session:
             mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
             session.execute(mine.values(claimed_by=None))
@@ -131,28 +126,51 @@ class Attempt:
                         now(),
                     )
             if self._claimed:
+                progress.mark()
                 Thread(target=self._beat, daemon=True).start()
             else:
                 time.sleep(0.5)
 
     def _beat(self) -> None:
-        while not self._done.wait(HEARTBEAT_SECONDS):
+        while not self._done.wait(workers.HEARTBEAT.seconds):
             with suppress(Exception):  # the database may come back
-                if (self._ended_elsewhere() or self._cancelled_in_dagster()) and not self._done.is_set():
-                    os.kill(os.getpid(), signal.SIGINT)  # which is how Dagster itself stops a run
-                    return
+                if (self._must_stop() or self._cancelled_in_dagster()) and not self._done.is_set():
+                    self._stop()
 
-    def _ended_elsewhere(self) -> bool:
-        """Record a heartbeat, unless the result was cancelled or reaped."""
+    def _must_stop(self) -> bool:
+        """Record a heartbeat and the last progress, unless the result was ended elsewhere or the run has stalled."""
+        idle, minutes = timedelta(seconds=progress.idle_seconds()), self.app.settings.reap_after_minutes
+        stuck = idle > timedelta(minutes=minutes)
         with self.app.db.write() as session:
             result = session.get(RunResult, self.result_id) if self.result_id else None
             if result and result.status in (Status.CANCELLED, Status.FAILED):
                 return True
-            if result:
-                result.updated_at = now()
+            if result and not (stuck and results.end(result, Status.FAILED, stalled(minutes), retryable=True)):
+                result.updated_at = max(result.updated_at, now() - idle)
             mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
             session.execute(mine.values(claimed_at=now()))
-            return False
+        return stuck
+
+    def _stop(self) -> None:
+        """Interrupt the run, as Dagster itself does. Work that takes no notice ends with its process."""
+        os.kill(os.getpid(), signal.SIGINT)
+        if self._closed.wait(workers.GRACE.seconds / 2):
+            return
+        from darpan_dagster.services.launches import end_runs
+
+        try:
+            self._interrupted()
+            self.close()
+            end_runs(self.app, [self.run.run_id], "The run did not stop when asked to, so its process was ended.")
+        finally:
+            os._exit(2)
+
+    def _interrupted(self) -> None:
+        if self._attended or self._cancelled_in_dagster():
+            self._end(Status.CANCELLED, "The run was cancelled.")
+        else:
+            self._end(Status.FAILED, "The run was interrupted, as by a shutdown.", retryable=True)
+        self._cancel_in_dagster()
 
     def _cancelled_in_dagster(self) -> bool:
         run = self.app.dagster.get_run_by_id(self.run.run_id)
@@ -170,12 +188,23 @@ class Attempt:
             results.finish(self.app, self.result_id, status, message, retryable=retryable)
 
     def _explained(self, error: Exception, asset: str) -> str:
-        if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error):
+        message = explained(error, asset)
+        if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in message:
             return f"The disk is full: {asset} could not write its files. Free some space, then rerun."
-        message = str(error) if isinstance(error, DarpanError) else f"{asset} failed: {type(error).__name__}: {error}"
         if asset == "rule_diffs" and self.result_id:
             message += f"\nThe base diffs are kept: darpan outputs base {self.result_id}"
         return message
+
+
+def explained(error: Exception, asset: str) -> str:
+    """An error's message. The text of one that nobody foresaw may hold anything, so it is marked private."""
+    if isinstance(error, DarpanError):
+        return error.marked
+    return f"{asset} failed with {type(error).__name__}.{private(f' {error}')}"
+
+
+def stalled(minutes: float) -> str:
+    return f"The run made no progress for {minutes:g} minutes, so it was ended."
 
 
 def batch_of(session: Session, partition: str) -> Batch:
@@ -206,15 +235,11 @@ def result_of(app: App, session: Session, run: RunInfo, batch: Batch) -> RunResu
     return result
 
 
+def holder_of(batch: Batch) -> tuple[str, str]:
+    """The Dagster run that has claimed a batch, and its worker."""
+    run_id, _, worker = (batch.claimed_by or "").partition(" ")
+    return run_id, worker
+
+
 def is_held(batch: Batch) -> bool:
-    if not (batch.claimed_by and batch.claimed_at) or batch.claimed_at < now() - SILENCE:
-        return False
-    _, host, process = batch.claimed_by.split(" ")
-    return host != socket.gethostname() or is_alive(int(process))
-
-
-def is_alive(process: int) -> bool:
-    try:
-        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+    return bool(batch.claimed_by and batch.claimed_at and not workers.is_dead(holder_of(batch)[1], batch.claimed_at))

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from darpan_dagster.services import saved_runs
+from darpan_dagster.services import saved_runs, workers
 from darpan_dagster.services.app import Caller, OverLimit, Role
-from darpan_dagster.services.origins import LocalFile, Origin, Uploaded, as_json
+from darpan_dagster.services.origins import LocalFile, Origin, Query, Uploaded, as_json, origin_of
 from darpan_dagster.store.access import Upload
 from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
-from darpan_spark.model import SIDES, Side
+from darpan_spark.model import SIDES, Side, Source
 
 
 def start_from_paths(
@@ -110,14 +111,33 @@ def new_result(caller: Caller, session: Session, batch: Batch, trigger: Trigger,
         trigger=trigger,
         launcher=launcher,
         requested_by=caller.name,
+        worker=workers.this_process() if launcher == Launcher.CALLER else None,
     )
     session.add(result)
     session.flush()
     return result
 
 
+def resolve(caller: Caller, session: Session, batch: Batch) -> saved_runs.Resolved:
+    """The saved run as it stands now, and as it applies to where a batch's sides come from."""
+    resolved = saved_runs.resolve(caller, session, batch.saved_run_id, batch.members)
+    queried: dict[str, Source] = {
+        side: _for_query(resolved.comparison.source(side), origin)
+        for side in SIDES
+        if isinstance(origin := origin_of(batch, side), Query)
+    }
+    return replace(resolved, comparison=resolved.comparison.model_copy(update=queried))
+
+
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
+
+
+def _for_query(source: Source, query: Query) -> Source:
+    """Darpan itself wrote a query's rows to a file, so the settings for the side's own files do not apply."""
+    kept = source.model_dump(include={"label", "key", "date_format", "where", "group", "json_schema"})
+    timezone = source.timezone if query.timezone == "UTC" else query.timezone
+    return Source.model_validate({**kept, "delimiter": ",", "skip_rows": 0, "timezone": timezone})
 
 
 def _covered(given: date | None, names: Sequence[str]) -> datetime:

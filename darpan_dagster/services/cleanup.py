@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import delete, func, select
 
-from darpan_dagster.services import outputs
+from darpan_dagster.services import outputs, workers
 from darpan_dagster.services.app import App
-from darpan_dagster.services.attempt import is_alive, is_held
+from darpan_dagster.services.attempt import is_held
 from darpan_dagster.services.stage_records import folders_in_use
 from darpan_dagster.store.access import SignInAttempt, Token, Upload
 from darpan_dagster.store.base import Tenant, now
@@ -56,7 +56,9 @@ def clean_up(app: App) -> int:
 
 def remove_dead_scratch(root: Path) -> int:
     """Each process spills into a folder named after it."""
-    dead = [folder for folder in root.glob("[0-9]*") if folder.name.isdecimal() and not is_alive(int(folder.name))]
+    dead = [
+        folder for folder in root.glob("[0-9]*") if folder.name.isdecimal() and not workers.running(int(folder.name))
+    ]
     for folder in dead:
         shutil.rmtree(folder, ignore_errors=True)
     return len(dead)

@@ -1,4 +1,4 @@
-"""Start the server's pending runs, each in a process of its own, and deliver alerts meanwhile."""
+"""Start the server's pending runs, each in a process of its own, and deliver alerts and reap meanwhile."""
 
 import logging
 import signal
@@ -12,34 +12,44 @@ from threading import Event, Thread
 
 from sqlalchemy import select
 
-from darpan_dagster.services import results
+from darpan_dagster.services import reaper, results, workers
 from darpan_dagster.services.app import App
 from darpan_dagster.services.delivery import deliver
 from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import ACTIVE, Launcher, RunResult, Status
 
 log = logging.getLogger("darpan")
-_GRACE = timedelta(seconds=15)  # for a cancelled run to stop by itself
 
 
 @contextmanager
 def dispatching(app: App) -> Iterator[None]:
-    workers, stopping = _Workers(app), Event()
+    launched, stopping, started = _Workers(app), Event(), now()
+    reaper.restart_waiting(app)
 
     def alert() -> None:
         results.sweep(app, now() - timedelta(minutes=1))
         deliver(app, seconds=2)
 
-    def repeat(work: Callable[[], None], seconds: float) -> None:
-        while not stopping.wait(seconds):
+    def reap() -> None:
+        reaper.fail_abandoned(app, started)
+        reaper.reap(app)
+
+    def repeat(work: Callable[[], object], seconds: float, first: float | None = None) -> None:
+        pause = first or seconds
+        while not stopping.wait(pause):
+            pause = seconds
             try:
                 work()
             except Exception as error:
-                log.error("Launching runs or sending alerts failed, and will be tried again: %r", error)
+                log.error("Launching, alerting or reaping failed, and will be tried again: %r", error)
                 stopping.wait(5)
 
-    threads = [Thread(target=repeat, args=each, daemon=True) for each in ((workers.tend, 0.1), (alert, 0.5))]
-    for thread in threads:
+    threads = [Thread(target=repeat, args=each, daemon=True) for each in ((launched.tend, 0.1), (alert, 0.5))]
+    # A run that Dagster launched just before this process started gets time to show that it is alive.
+    reaping = [
+        Thread(target=repeat, args=each, daemon=True) for each in ((lambda: reaper.recover(app), 3), (reap, 600, 40))
+    ]
+    for thread in (*threads, *reaping):
         thread.start()
     try:
         yield
@@ -47,7 +57,7 @@ def dispatching(app: App) -> Iterator[None]:
         stopping.set()
         for thread in threads:
             thread.join()
-        workers.stop()
+        launched.stop()
 
 
 class _Workers:
@@ -80,7 +90,7 @@ class _Workers:
             worker.send_signal(signal.SIGINT)
         for result_id, worker in list(self._running.items()):
             with suppress(subprocess.TimeoutExpired):
-                worker.wait(_GRACE.seconds)
+                worker.wait(workers.GRACE.seconds)
             worker.kill()
             self._ended(result_id, "The run was interrupted, as by a shutdown.")
         if self._spare:
@@ -93,6 +103,7 @@ class _Workers:
             if result.stage or result.status not in ACTIVE:
                 return
             result.stage, result.updated_at = "starting", now()
+            result.worker = workers.this_process()
         worker = self._spare if self._spare and self._spare.poll() is None else _spawn()
         self._running[result_id], self._spare = worker, None
         assert worker.stdin
@@ -103,16 +114,17 @@ class _Workers:
         worker = self._running[result.id]
         if (code := worker.poll()) is not None:
             self._ended(result.id, f"The run's process died with code {code}; it may have run out of memory.")
-        elif result.status in (Status.CANCELLED, Status.FAILED) and result.updated_at < now() - _GRACE:
+        elif result.status in (Status.CANCELLED, Status.FAILED) and result.updated_at < now() - workers.GRACE:
             worker.kill()
 
     def _ended(self, result_id: str, message: str) -> None:
         results.finish(self._app, result_id, Status.FAILED, message)
         if self._running.pop(result_id).wait():  # it would hold a place in Dagster's queue until it is reaped
+            from darpan_dagster.services import launches  # Dagster is slow to import
+
             with self._app.db.read() as session:
-                run_id = session.get_one(RunResult, result_id).dagster_run_id
-            if run_id and (run := self._app.dagster.get_run_by_id(run_id)) and not run.is_finished:
-                self._app.dagster.report_run_failed(run, message)
+                result = session.get_one(RunResult, result_id)
+            launches.end_runs(self._app, launches.runs_for(self._app, [result]), message)
 
 
 def _spawn() -> subprocess.Popen[bytes]:

@@ -1,9 +1,10 @@
 """What the sensors launch, and how they hear that a Dagster run has ended."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from dagster import DagsterRun
+from dagster import DagsterRun, DagsterRunStatus, RunsFilter
 from sqlalchemy import exists, select
 from sqlalchemy.orm import aliased
 
@@ -14,6 +15,8 @@ from darpan_dagster.services.dagster_home import AUTOMATION_TAG, PARTITION_TAG, 
 from darpan_dagster.store.base import now
 from darpan_dagster.store.history import Ledger
 from darpan_dagster.store.runs import Batch, GeneratedOutput, Launcher, RunResult, Status
+
+_STARTED = [DagsterRunStatus.STARTING, DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING]
 
 
 @dataclass(frozen=True)
@@ -73,3 +76,26 @@ def run_ended(app: App, run: DagsterRun, status: Status, message: str) -> None:
         return  # not a run of a batch
     if result:
         results.finish(app, result.id, status, message, retryable=status == Status.FAILED)
+
+
+def started(app: App, before: datetime) -> list[DagsterRun]:
+    """The runs of batches that Dagster takes to be under way since before some time."""
+    runs = app.dagster.get_runs(RunsFilter(statuses=_STARTED, updated_before=before))
+    return [run for run in runs if PARTITION_TAG in run.tags]
+
+
+def runs_for(app: App, ended: Collection[RunResult]) -> list[str]:
+    """The Dagster runs that work on some run results, or are queued for them."""
+    unstarted = [result.id for result in ended if not result.dagster_run_id]
+    queued = app.dagster.get_run_ids(RunsFilter(tags={RESULT_TAG: unstarted})) if unstarted else []
+    return [*queued, *(result.dagster_run_id for result in ended if result.dagster_run_id)]
+
+
+def end_runs(app: App, run_ids: Collection[str], reason: str) -> list[str]:
+    """End the Dagster runs that cannot end themselves, and say which had not."""
+    found = map(app.dagster.get_run_by_id, dict.fromkeys(run_ids))
+    runs = [run for run in found if run and not run.is_finished]
+    for run in runs:
+        cancelled = run.status == DagsterRunStatus.CANCELING
+        (app.dagster.report_run_canceled if cancelled else app.dagster.report_run_failed)(run, reason)
+    return [run.run_id for run in runs]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -12,13 +13,16 @@ import msgspec
 from sqlalchemy.orm import Session
 from upath import UPath
 
+from darpan_dagster.services import batches
 from darpan_dagster.services.app import Caller, NotFound, Role
 from darpan_dagster.services.paging import EVERYTHING, Page, Paging, page_of
 from darpan_dagster.services.results import get_result, own_result
-from darpan_dagster.services.saved_runs import Version, resolve
+from darpan_dagster.services.saved_runs import Version
 from darpan_dagster.store.history import Ledger
 from darpan_dagster.store.runs import Batch, Definition, GeneratedOutput
+from darpan_spark.errors import MissingFiles
 from darpan_spark.result import Summary
+from darpan_spark.session import EMBEDDED
 
 if TYPE_CHECKING:
     from darpan_spark.output import Output
@@ -119,18 +123,28 @@ def delete(caller: Caller, output_id: str) -> None:
 @contextmanager
 def base_diffs(caller: Caller, result_id: str) -> Iterator["Output"]:
     """The base diffs of a run result's batch, which are there even when a rule failed the run."""
-    from darpan_dagster.services.stage_records import load_stage
+    from darpan_dagster.services.stage_records import kept_inputs, load_stage
+    from darpan_spark.pipeline import local_engine, reconcile
     from darpan_spark.stages.found import BaseDiffs, RuleDiffs
     from darpan_spark.stages.publish import publish
+    from darpan_spark.table import Table
 
+    app = caller.app
     with caller.read() as session:
         batch = session.get_one(Batch, own_result(caller, session, result_id).batch_id)
-        comparison = resolve(caller, session, batch.saved_run_id, batch.members).comparison
-    base = load_stage(caller.app, batch, "base_diffs", BaseDiffs, comparison)
+        comparison = batches.resolve(caller, session, batch).comparison
     with TemporaryDirectory(prefix="darpan-") as scratch:
         folder = UPath(Path(scratch))
-        unchecked = ("These are the base diffs alone: no rule was evaluated.",)
-        yield publish(comparison, RuleDiffs(folder, base, (), unchecked), folder / "output")
+        try:
+            base = load_stage(app, batch, "base_diffs", BaseDiffs, comparison)
+        except MissingFiles:
+            keys_alone = comparison.model_copy(update={"rules": (), "compare": None})
+            engine = partial(local_engine, replace(app.settings.engine, spark=EMBEDDED), Path(scratch))
+            output = reconcile(keys_alone, kept_inputs(app, batch), folder, engine)
+        else:
+            unchecked = ["These are the base diffs alone: no rule was evaluated."]
+            output = publish(comparison, RuleDiffs(folder, base, Table(folder)), folder / "output", unchecked)
+        yield output
 
 
 def own_output(caller: Caller, session: Session, output_id: str) -> GeneratedOutput:

@@ -15,6 +15,7 @@ from darpan_dagster.services.paging import EVERYTHING, Page, Paging, page_of
 from darpan_dagster.store.base import now
 from darpan_dagster.store.history import Ledger
 from darpan_dagster.store.runs import ACTIVE, Batch, GeneratedOutput, RunResult, Status
+from darpan_spark.errors import redacted, unmarked
 from darpan_spark.result import HistoryCounts, Summary
 
 LONGEST_WAIT = 3600  # seconds
@@ -79,6 +80,15 @@ def get_result(caller: Caller, result_id: str) -> ResultView:
         return view_result(caller, session, result_id)
 
 
+def repeated_by(caller: Caller, result_id: str) -> ResultView:
+    """The run result that had already reconciled what a SKIP_DUP one was given."""
+    with caller.read() as session:
+        result = own_result(caller, session, result_id)
+        same = RunResult.automation_id == result.automation_id, RunResult.content == result.content
+        earlier = caller.get(session, RunResult, "earlier run result", *same, RunResult.status == Status.SUCCESS)
+        return view_result(caller, session, earlier.id)
+
+
 def wait_for(caller: Caller, result_id: str) -> ResultView:
     """The result once it is finished, or as it stands after `LONGEST_WAIT`."""
     deadline = time.monotonic() + LONGEST_WAIT
@@ -106,7 +116,9 @@ def end(result: RunResult, status: Status, message: str | None, *, retryable: bo
     """Within a write, move a result to a terminal state, unless it is in one: those are final."""
     if result.status not in ACTIVE:
         return False
-    result.status, result.message, result.retryable = status, message and message.replace("\0", ""), retryable
+    message = message and message.replace("\0", "")
+    result.message, result.alert_message = message and unmarked(message), message and redacted(message)
+    result.status, result.retryable = status, retryable
     result.finished_at = result.updated_at = now()
     return True
 

@@ -1,4 +1,4 @@
-"""Record what each stage of a batch used and found, and refuse a stage that is absent or stale."""
+"""Record what each stage of a batch used and found, and refuse a stage that is absent, stale or incomplete."""
 
 import hashlib
 from typing import Any, TypeVar
@@ -7,11 +7,14 @@ import msgspec
 from upath import UPath
 
 from darpan_dagster.services.app import App, Refused
+from darpan_dagster.services.origins import originals_of
 from darpan_dagster.store.runs import Batch
-from darpan_spark.model import Comparison
-from darpan_spark.stages.found import BaseDiffs, NormalizedDatasets, RuleDiffs, StagedSources
+from darpan_spark.errors import MissingFiles
+from darpan_spark.model import Comparison, Side
+from darpan_spark.stages.found import BaseDiffs, Input, NormalizedDatasets, RuleDiffs, StagedSources
 
 Found = TypeVar("Found", StagedSources, NormalizedDatasets, BaseDiffs, RuleDiffs)
+_FORMAT = 2  # of a stage's record and files. A stage in another is made again, as if they were gone.
 
 # Each stage, with the part of a saved run that it depends on.
 _USES = {
@@ -34,6 +37,7 @@ def recorded(app: App, batch: Batch, asset: str, found: Found, comparison: Compa
 
     earlier = list(_USES)[: list(_USES).index(asset)]
     record = {
+        "format": _FORMAT,
         "used": digest(_USES[asset](comparison)),
         "found": msgspec.to_builtins(found, enc_hook=relative),
     }
@@ -48,7 +52,30 @@ def load_stage(app: App, batch: Batch, asset: str, kind: type[Found], comparison
             raise StaleUpstream(f"{name} is stale: the saved run has changed. Include it, and what follows it.")
         if name == asset:
             break
-    return msgspec.convert(batch.stages[asset]["found"], kind, dec_hook=lambda _, path: app.storage / path)
+    record = batch.stages[asset]
+    if record.get("format") != _FORMAT:
+        raise MissingFiles(asset, "an earlier version of Darpan made it, without a record of its files")
+    found = msgspec.convert(record["found"], kind, dec_hook=lambda _, path: app.storage / path)
+    for table in found.tables:
+        table.parts()
+    return found
+
+
+def kept_inputs(app: App, batch: Batch) -> dict[Side, Input]:
+    """A batch's originals, if they are as they were kept. They are hashed again only if they were used before."""
+    inputs = {}
+    for side, original in originals_of(batch).items():
+        path = app.storage / original.location
+        whole = path.exists() and path.stat().st_size == original.size
+        if whole and batch.stages:
+            with path.open("rb") as file:
+                whole = hashlib.file_digest(file, "sha256").hexdigest() == original.sha256  # type: ignore[call-overload]
+        if not whole:
+            raise Refused(
+                f"the kept copy of {original.name} is gone or has changed. Restore {path}, or run the files again."
+            )
+        inputs[side] = Input(path, original.name)
+    return inputs
 
 
 def folders_in_use(batch: Batch) -> set[str]:

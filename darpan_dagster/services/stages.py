@@ -1,5 +1,6 @@
 """The work of the five assets: call the engine, then record or publish what it left."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -7,52 +8,56 @@ from dataclasses import asdict
 from upath import UPath
 
 from darpan_dagster.services import results
+from darpan_dagster.services.app import Refused
 from darpan_dagster.services.attempt import Attempt
 from darpan_dagster.services.fetch import NothingArrived, fetch_originals
-from darpan_dagster.services.origins import as_json, originals_of
-from darpan_dagster.services.stage_records import Found, digest, folders_in_use, load_stage, recorded
+from darpan_dagster.services.origins import Original, Query, as_json, origin_of, originals_of
+from darpan_dagster.services.stage_records import Found, digest, folders_in_use, kept_inputs, load_stage, recorded
+from darpan_dagster.services.unusual import unusual
 from darpan_dagster.store.runs import GeneratedOutput, RunResult, Status, Trigger
 from darpan_spark.engine import Engine
+from darpan_spark.errors import MissingFiles
 from darpan_spark.files import remove
 from darpan_spark.history.matched import write_matched_keys
+from darpan_spark.model import Side
 from darpan_spark.output import Output
 from darpan_spark.stages.base_diff import find_base_diffs
-from darpan_spark.stages.found import BaseDiffs, Input, NormalizedDatasets, RuleDiffs, StagedSources
+from darpan_spark.stages.found import BaseDiffs, NormalizedDatasets, RuleDiffs, StagedSources
 from darpan_spark.stages.normalize import normalize
 from darpan_spark.stages.publish import publish
 from darpan_spark.stages.rule_diff import find_rule_diffs
 from darpan_spark.stages.stage import stage_sources
 
+log = logging.getLogger("darpan")
 _AUTOMATIC = (Trigger.DROP, Trigger.SCHEDULE, Trigger.RUN_NOW)
 
 
 def staged_sources(attempt: Attempt) -> StagedSources | None:
     """None, with `attempt.outcome` set, if an input never came or this content was already reconciled."""
-    comparison = attempt.comparison
     try:
-        originals = fetch_originals(attempt)
+        fetch_originals(attempt)
     except NothingArrived as absence:
         attempt.outcome = Status.NO_DATA, str(absence)
         return None
+    _refuse_one_file_twice(attempt)
     if earlier := _duplicate_of(attempt):
         attempt.outcome = Status.SKIP_DUP, f"Run result {earlier} already reconciled the same content."
         return None
-    inputs = {side: Input(attempt.app.storage / each.location, each.name) for side, each in originals.items()}
-    return _materialize(attempt, "staged_sources", lambda folder: stage_sources(comparison, inputs, folder))
+    return _stage(attempt)
 
 
 def normalized_datasets(attempt: Attempt, engine: Engine) -> NormalizedDatasets:
-    staged = _upstream(attempt, "staged_sources", StagedSources)
+    staged = _upstream(attempt, "staged_sources", StagedSources) or _stage(attempt)
     return _materialize(attempt, "normalized_datasets", lambda to: normalize(engine, attempt.comparison, staged, to))
 
 
 def base_diffs(attempt: Attempt, engine: Engine) -> BaseDiffs:
-    normalized = _upstream(attempt, "normalized_datasets", NormalizedDatasets)
+    normalized = _upstream(attempt, "normalized_datasets", NormalizedDatasets) or normalized_datasets(attempt, engine)
     return _materialize(attempt, "base_diffs", lambda to: find_base_diffs(engine, attempt.comparison, normalized, to))
 
 
 def rule_diffs(attempt: Attempt, engine: Engine) -> RuleDiffs:
-    base = _upstream(attempt, "base_diffs", BaseDiffs)
+    base = _upstream(attempt, "base_diffs", BaseDiffs) or base_diffs(attempt, engine)
     return _materialize(attempt, "rule_diffs", lambda to: find_rule_diffs(engine, attempt.comparison, base, to))
 
 
@@ -62,11 +67,13 @@ def generated_outputs(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput
         with attempt.committing() as (_, result):
             if result:
                 results.end(result, *attempt.outcome)
+                result.content = _content(attempt)
         return None
-    rules = _upstream(attempt, "rule_diffs", RuleDiffs)
+    rules = _upstream(attempt, "rule_diffs", RuleDiffs) or rule_diffs(attempt, engine)
+    warnings = list(unusual(attempt.caller, attempt.batch, attempt.comparison, rules.base.normalized.staged))
     location = attempt.new_location("outputs")
     with _discarded_on_failure(attempt.app.storage / location) as folder:
-        output = publish(attempt.comparison, rules, folder)
+        output = publish(attempt.comparison, rules, folder, warnings)
         if attempt.resolved.saved_run.batches == "incremental":
             write_matched_keys(engine, attempt.comparison, rules.base, output)
     status = Status(output.result.status)
@@ -74,6 +81,7 @@ def generated_outputs(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput
         assert result, "a run that publishes has a run result"
         results.end(result, status, "Neither side has a record to compare." if status == Status.NO_DATA else None)
         result.summary, result.content = as_json(output.result.summary), _content(attempt)
+        result.warnings = list(output.result.warnings)
         session.add(descriptor := _descriptor(attempt, result, location))
     return descriptor, output
 
@@ -99,8 +107,35 @@ def _materialize(attempt: Attempt, asset: str, work: Callable[[UPath], Found]) -
     return found
 
 
-def _upstream(attempt: Attempt, asset: str, kind: type[Found]) -> Found:
-    return load_stage(attempt.app, attempt.batch, asset, kind, attempt.comparison)
+def _upstream(attempt: Attempt, asset: str, kind: type[Found]) -> Found | None:
+    """What an earlier stage left; none if files of it are missing, so that it must be made again."""
+    try:
+        return load_stage(attempt.app, attempt.batch, asset, kind, attempt.comparison)
+    except MissingFiles as error:
+        log.warning("%s is being made again: %s", asset, error)
+        return None
+
+
+def _stage(attempt: Attempt) -> StagedSources:
+    inputs = kept_inputs(attempt.app, attempt.batch)
+    return _materialize(attempt, "staged_sources", lambda folder: stage_sources(attempt.comparison, inputs, folder))
+
+
+def _refuse_one_file_twice(attempt: Attempt) -> None:
+    """A file agrees with itself, and the result would say that all is well."""
+
+    def identity(side: Side, original: Original) -> tuple[object, ...]:
+        origin = origin_of(attempt.batch, side)
+        if isinstance(origin, Query):
+            return origin.connection, origin.query
+        return getattr(origin, "connection", None), original.path or original.name, original.sha256
+
+    originals = originals_of(attempt.batch)
+    if len({identity(*each) for each in originals.items()}) == 1:
+        raise Refused(
+            f"both sides were given {originals['left'].name}, with the same content. "
+            "Give each side its own. If these really are two files, rename one."
+        )
 
 
 def _content(attempt: Attempt) -> str:

@@ -84,7 +84,7 @@ class Dataset:
     @cached_property
     def rows(self) -> DataFrame:
         """Every staged row."""
-        return self.engine.read(self.sources.folder / self.side, row="long", **dict.fromkeys(self.columns, "string"))
+        return self.engine.read(self.sources.records[self.side], row="long", **dict.fromkeys(self.columns, "string"))
 
     def judged(self) -> tuple[DataFrame, Column]:
         """Every row, and whether `where` keeps it: it does unless the condition is false."""

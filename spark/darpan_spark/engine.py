@@ -11,9 +11,11 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.errors import EngineFailed
-from darpan_spark.files import parquet_parts, remove
+from darpan_spark import progress
+from darpan_spark.errors import EngineFailed, private
+from darpan_spark.files import remove
 from darpan_spark.session import EngineSettings
+from darpan_spark.table import Table
 
 _SORTERS = 2
 _ATTEMPTS = 4
@@ -42,18 +44,18 @@ class Engine:
         with _reported(f"could not start on {self.settings.spark.partition(';')[0]}"):
             return self._session()
 
-    def read(self, folder: UPath, **types: str) -> DataFrame:
-        """Columns of a Parquet file, or of those under a folder, by name and SQL type."""
-        if folder.suffix != ".parquet" and not parquet_parts(folder):
+    def read(self, source: Table | UPath, **types: str) -> DataFrame:
+        """Columns of a table or of one Parquet file, by name and SQL type."""
+        if isinstance(source, Table) and not source.parts():
             return self.spark.range(0).select(*(F.lit(None).cast(t).alias(name) for name, t in types.items()))
         schema = ", ".join(f"`{name}` {kind}" for name, kind in types.items())
-        url = self._url(folder)
+        url = self._url(source.folder if isinstance(source, Table) else source)
         with _reported("could not read its own files"):
             if self.settings.embedded:
                 return self.spark.read.schema(schema).parquet(url)
             return self.spark.read.schema(schema).parquet(re.sub(r"[][*?{}\\]", r"\\\g<0>", url))
 
-    def write(self, frame: DataFrame, folder: UPath, order: Sequence[str] = ()) -> None:
+    def write(self, frame: DataFrame, folder: UPath, order: Sequence[str] = ()) -> Table:
         """Add files to a folder. With `order`, they hold the rows in that order when read by name."""
         with self._running():
             if order and self.settings.embedded:
@@ -66,6 +68,7 @@ class Engine:
             if order:
                 writer = writer.options(**_PAGED["embedded" if self.settings.embedded else "apache"])
             writer.mode("append").parquet(self._url(folder))
+        return Table.written_to(folder)
 
     def collect(self, frame: DataFrame) -> list[dict[str, Any]]:
         """The few rows of an aggregate. Records never come this way."""
@@ -85,20 +88,20 @@ class Engine:
 
     def write_sliced(
         self, build: Callable[[Slice], DataFrame], size: int, folder: UPath, order: Sequence[str] = ()
-    ) -> None:
+    ) -> Table:
         """Write the union of `build` over all slices. If `size` proves too low, more slices are tried."""
         unsorted = folder.with_name(f"{folder.name}_unsorted")
-        for attempt in range(_ATTEMPTS):
+        attempts = 1
+        while True:
             slices = self.slices(size)
             merging = bool(order and slices[1:])
             try:
                 for only in slices:
-                    self.write(frame := build(only), unsorted if merging else folder, () if merging else order)
-                if merging:
-                    self.write(self.read(unsorted, **dict(frame.dtypes)), folder, order)
-                return
+                    frame = build(only)
+                    written = self.write(frame, unsorted) if merging else self.write(frame, folder, order)
+                return self.write(self.read(written, **dict(frame.dtypes)), folder, order) if merging else written
             except OutOfMemory:
-                if attempt == _ATTEMPTS - 1:
+                if (attempts := attempts + 1) > _ATTEMPTS:
                     raise
                 remove(folder)
                 size = 3 * max(size, self.settings.working_memory)
@@ -108,8 +111,9 @@ class Engine:
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with _reported("failed"):
+            with _reported("failed", reads_records=True):
                 yield
+            progress.mark()
         except BaseException as error:
             if not isinstance(error, Exception):  # cancelled: a Connect server would go on working
                 with suppress(Exception):
@@ -141,11 +145,12 @@ def count_of(condition: Column) -> Column:
 
 
 @contextmanager
-def _reported(what: str) -> Iterator[None]:
+def _reported(what: str, *, reads_records: bool = False) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if re.search("Failed to allocate|allocation failed|Resources exhausted|Not enough memory", str(error)):
             raise OutOfMemory("the engine ran out of memory. Raise DARPAN_MEMORY.") from None
         lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
-        raise EngineFailed(f"the engine {what}: {' '.join(lines)[:600] or type(error).__name__}") from None
+        cause = f" {' '.join(lines)[:600] or type(error).__name__}"
+        raise EngineFailed(f"the engine {what}.{private(cause) if reads_records else cause}") from None

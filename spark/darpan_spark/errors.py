@@ -18,12 +18,12 @@ class DarpanError(Exception):
 
     def __init__(self, message: str = "") -> None:
         self.marked = message  # for use within another error's message
-        super().__init__(re.sub(f"{_OPENS}[^{_CLOSES}]*{_CLOSES}", "", message))
+        super().__init__(redacted(message))
 
     @property
     def in_full(self) -> str:
         """For the terminal and for signed-in users."""
-        return _unmarked(self.marked)
+        return unmarked(self.marked)
 
 
 class InvalidDefinition(DarpanError, ValueError):
@@ -53,9 +53,16 @@ class EngineFailed(DarpanError):
     """The engine could not start, or could not finish a stage."""
 
 
+class MissingFiles(DarpanError):
+    """Some of what Darpan stored has been deleted or damaged."""
+
+    def __init__(self, path: object, problem: str) -> None:
+        super().__init__(f"{path} is incomplete: {problem}.")
+
+
 def private(text: str) -> str:
     """Mark a part of an error's message that may quote a record, as guessed field names do."""
-    return f"{_OPENS}{_unmarked(text)}{_CLOSES}"
+    return f"{_OPENS}{unmarked(text)}{_CLOSES}"
 
 
 def listed(names: Iterable[str], most: int = 30) -> str:
@@ -77,5 +84,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _unmarked(text: str) -> str:
+def redacted(text: str) -> str:
+    return re.sub(f"{_OPENS}[^{_CLOSES}]*{_CLOSES}", "", text)
+
+
+def unmarked(text: str) -> str:
     return text.replace(_OPENS, "").replace(_CLOSES, "")

@@ -8,6 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
+from darpan_spark import progress
+from darpan_spark.errors import MissingFiles
+
 T = TypeVar("T")
 
 
@@ -16,7 +19,10 @@ def write_json(path: UPath, value: object) -> None:
 
 
 def read_json(path: UPath, kind: type[T]) -> T:
-    return msgspec.json.decode(path.read_bytes(), type=kind)
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        raise MissingFiles(path, "it is cut off or gone") from None
 
 
 def parquet_writer(path: UPath, schema: pa.Schema, **options: Any) -> pq.ParquetWriter:
@@ -27,19 +33,13 @@ def parquet_file(path: UPath) -> pq.ParquetFile:
     return pq.ParquetFile(path.path, filesystem=path.fs, pre_buffer=False)
 
 
-def parquet_parts(folder: UPath) -> list[UPath]:
-    """The Parquet files under a folder, by name; none if the engine had nothing to write."""
-    folder.fs.invalidate_cache()
-    names = sorted(folder.fs.find(folder.path))
-    return [folder / name.removeprefix(f"{folder.path}/") for name in names if name.endswith(".parquet")]
-
-
 def stream(
     paths: Sequence[UPath], columns: Sequence[str] | None = None, rows: int = 16_384
 ) -> Iterator[pa.RecordBatch]:
     """Read Parquet files in order, a batch at a time."""
     for file, group, _ in row_groups(paths):  # a reader of many groups would hold them all
         yield from file.iter_batches(rows, row_groups=[group], columns=columns)
+        progress.mark()
 
 
 def row_groups(paths: Sequence[UPath]) -> Iterator[tuple[pq.ParquetFile, int, range]]:

@@ -80,6 +80,11 @@ class Summary:
     def dropped(self) -> int:
         return self.left.no_key + self.right.no_key
 
+    @property
+    def agrees(self) -> bool:
+        """Nothing differs, and no record was left out for lack of a key."""
+        return not (self.total_differences or self.dropped)
+
 
 @dataclass(frozen=True)
 class SourceFile:

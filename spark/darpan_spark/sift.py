@@ -18,6 +18,7 @@ from darpan_spark.dataset import Dataset, padded, width_of
 from darpan_spark.engine import Slice, union
 from darpan_spark.model import SIDES, Side
 from darpan_spark.stages.found import Suspects
+from darpan_spark.table import Table
 
 _WEIGHT = {"left": 1, "right": 1 << 40}
 _BYTES_PER_GROUP = 60
@@ -40,26 +41,29 @@ def sift(datasets: dict[Side, Dataset], pairs: Sequence[tuple[str, str]], folder
     salt = secrets.token_hex(8)
     grouping = sum(d.size(len(pairs), d.staged.rows) for d in datasets.values() if d.source.group)
     size = max(rows) * _BYTES_PER_GROUP + grouping
-    engine.write_sliced(lambda only: _sifted(datasets, pairs, salt, only), size, folder / "sifted")
-    sifted = engine.read(folder / "sifted", key_hash="long", pairs="long", left="long", right="long")
+    written = engine.write_sliced(lambda only: _sifted(datasets, pairs, salt, only), size, folder / "sifted")
+    sifted = engine.read(written, key_hash="long", pairs="long", left="long", right="long")
     sums = (F.sum(F.when(F.isnull("key_hash"), F.col(name))).alias(name) for name in ("pairs", *SIDES))
     (counts,) = engine.collect(sifted.agg(F.count("key_hash").alias("keys"), *sums))
     if counts["keys"] > max(rows) * 0.4:  # copying that many costs more than it saves
         return nothing
     keys, width = sifted.select("key_hash").where(F.isnotnull("key_hash")), width_of(datasets)
     records = union([padded(d.records, d, width, "key_hash", "compare_id", "row") for d in datasets.values()])
+    copied = Table(folder / "suspects")
     if size := counts["keys"] * _BYTES_PER_SUSPECT_KEY:
-        engine.write_sliced(lambda only: records.join(only(keys), "key_hash", "left_semi"), size, folder / "suspects")
+        copied = engine.write_sliced(
+            lambda only: records.join(only(keys), "key_hash", "left_semi"), size, copied.folder
+        )
     settled = Settled(counts["pairs"] or 0, {side: counts[side] or 0 for side in SIDES})
-    return Suspects(folder / "suspects", tuple(pairs), counts["keys"]), settled
+    return Suspects(copied, tuple(pairs), counts["keys"]), settled
 
 
 def suspect_records(dataset: Dataset, suspects: Suspects) -> DataFrame:
     """One side's suspects, shaped like `Dataset.records`."""
-    if not suspects.folder:
+    if not suspects.records:
         return dataset.records
     types = {"side": "string", "key_hash": "long", "compare_id": "string", "row": "long"}
-    records = dataset.engine.read(suspects.folder, **types, **dict.fromkeys(dataset.columns, "string"))
+    records = dataset.engine.read(suspects.records, **types, **dict.fromkeys(dataset.columns, "string"))
     return records.where(F.col("side") == dataset.side).drop("side")
 
 

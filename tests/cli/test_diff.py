@@ -3,6 +3,7 @@ import io
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 import pytest
 
 from darpan_dagster.cli.main import darpan as commands
-from support.installation import DARPAN, LEFT, RIGHT, Installation
+from support.installation import DARPAN, LEFT, RIGHT, Installation, until
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def sides(installation, left=LEFT, right=RIGHT):
         (LEFT, RIGHT, 1, "3 differences"),
         ("id,total\n", "id,total\n", 3, "Nothing to compare"),
         ("id\nA\n", "id\nA\n", 0, "Same keys on both sides; no values were compared"),
-        ("id,v\nA,1\n,2\n", "id,v\nA,1\n", 0, "No differences, but 1 without a key"),
+        ("id,v\nA,1\n,2\n", "id,v\nA,1\n", 1, "No differences, but 1 without a key"),
     ],
 )
 def test_the_exit_code_and_the_first_line_give_the_verdict(fresh, left, right, code, verdict):
@@ -136,3 +137,14 @@ def test_every_command_has_help_and_is_in_the_docs():
     assert [
         name for name, each in leaves(commands, "darpan") if not (each.help and re.search(rf"`{name}\b", docs))
     ] == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+def test_a_signal_leaves_no_records_in_the_temporary_folder(fresh, stop):
+    (scratch := fresh.folder / "tmp").mkdir()
+    fresh.environment["TMPDIR"] = str(scratch)
+    many = "id,v\n" + "".join(f"{number},1\n" for number in range(400_000))
+    process = fresh.spawn("diff", *sides(fresh, many, many.replace(",1", ",2")), "--key", "id")
+    until(lambda: list(scratch.rglob("*.parquet")))
+    process.send_signal(stop)
+    assert (process.wait(), list(scratch.iterdir()), fresh.log.read_text()) == (2, [], "error: cancelled.\n")

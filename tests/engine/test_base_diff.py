@@ -7,7 +7,7 @@ from upath import UPath
 
 from darpan_spark.engine import Engine, OutOfMemory
 from darpan_spark.errors import BadInput
-from darpan_spark.files import parquet_parts, stream
+from darpan_spark.files import stream
 from darpan_spark.session import EngineSettings
 from support import comparing
 
@@ -149,5 +149,5 @@ def test_work_that_outgrows_its_estimate_is_redone_in_more_slices(engine, tmp_pa
         return only(engine.spark.range(100).selectExpr("id AS key_hash"))
 
     tried, folder = [], UPath(tmp_path / "keys")
-    engine.write_sliced(build, 1, folder, order=["key_hash"])
-    assert [key for batch in stream(parquet_parts(folder)) for key in batch["key_hash"].to_pylist()] == list(range(100))
+    table = engine.write_sliced(build, 1, folder, order=["key_hash"])
+    assert [key for batch in stream(table.parts()) for key in batch["key_hash"].to_pylist()] == list(range(100))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from darpan_spark.errors import BadInput
-from darpan_spark.files import parquet_parts, stream
+from darpan_spark.files import stream
 from darpan_spark.model import Source
 from darpan_spark.readers import stage
 from darpan_spark.readers.clean import clean
@@ -77,7 +77,7 @@ def test_any_storage_will_do(tmp_path):
     (root / "original").write_bytes(TEXT.encode())
     staged = stage(root / "original", "a.csv", SOURCE, root / "staged")
     assert msgspec.json.decode(msgspec.json.encode(staged), type=Staged) == staged
-    batches = stream(parquet_parts(root / "staged"))
+    batches = stream(sorted((root / "staged").iterdir()))
     assert [batch.to_pylist() for batch in batches] == [[{"row": 1, "c0": "A", "c1": "Müller €"}]]
 
 

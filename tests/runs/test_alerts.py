@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from darpan_dagster.services import batches, chat_spaces, results, subscriptions, users
+from darpan_dagster.services import batches, chat_spaces, results, stages, subscriptions, users
 from darpan_dagster.services.delivery import deliver
 from darpan_dagster.store.alerts import ChatSpace, Delivery
 from darpan_dagster.store.base import now
@@ -64,6 +64,8 @@ def test_the_message_says_what_happened_and_links_to_the_result(darpan, chat):
         "Only in ERP: 2",
         "Dropped from Shop for a blank key: 1",
         "Since earlier batches: 4 new, 0 still open, 0 resolved",
+        'Warning: Shop (shop_2026-12-14.csv): 1 record with a blank key "id" could not be compared. '
+        "See the dropped records.",
         f"<https://recon.example/results/{result}|Open the result>",
     ]
 
@@ -206,3 +208,54 @@ def test_eight_processes_that_finish_at_once_make_one_pass(tmp_path, request, da
         each.stdin.close()
     assert sorted(each.stdout.read().strip() for each in processes) == ["False"] * 7 + ["True"]
     assert ([each.wait() for each in processes], queued(darpan)) == ([0] * 8, ["Finance"])
+
+
+def rows(count, header="id,total,note"):
+    return f"{header}\n" + "".join(f"{n}{',SECRET' * header.count(',')}\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "warning"),
+    [
+        (rows(0), rows(10), "Shop (shop_2026-12-03.csv) has no records"),
+        (rows(4), rows(4), "ERP (erp_2026-12-03.csv) has 4 rows, under half of its usual 10."),
+        (
+            rows(9, "id,total"),
+            rows(9, "ID,Total"),
+            'ERP (erp_2026-12-03.csv) lacks 1 column that it had before: "note".',
+        ),
+        (rows(5), rows(5, "id,note,TOTAL"), None),
+    ],
+)
+def test_the_alert_and_the_result_say_when_a_side_is_empty_short_or_has_lost_a_column(
+    darpan, chat, left, right, warning
+):
+    root = on_folder(darpan, chat_space="Finance")
+    for day, count in ((1, 10), (2, 12)):
+        darpan.run("--covers", f"2026-12-0{day}", left=rows(count), right=rows(count))
+    darpan.run("--covers", "2026-12-04", left=rows(99, "id,total,later"), right=rows(99))  # says nothing of the past
+    drop(root, "2026-12-03", left, right)
+    work(darpan)
+    deliver(darpan.app, 5)
+    (message,) = chat.to("finance")
+    warnings = " ".join(darpan.json("outputs", "show", darpan.json("runs")[0]["id"])["warnings"])
+    assert (warning in message and warning in warnings) if warning else ("Warning" not in message and not warnings)
+    assert "SECRET" not in message
+
+
+@pytest.mark.parametrize("fault", ["no header", "unforeseen"])
+def test_what_may_be_a_record_reaches_users_but_neither_the_alert_nor_dagster(darpan, chat, monkeypatch, fault):
+    def unforeseen(*_):
+        raise ValueError("cannot read " + "ann lee".title())
+
+    drop(on_folder(darpan, chat_space="Finance"), "2026-12-14", left="Ann Lee,DE44500105\nBo,DE11\nCy,DE12\n")
+    if fault == "unforeseen":
+        monkeypatch.setattr(stages, "stage_sources", unforeseen)
+    work(darpan)
+    deliver(darpan.app, 5)
+    (run,) = darpan.app.dagster.get_runs()
+    told, logged = chat.to("finance")[0], str(darpan.app.dagster.all_logs(run.run_id))
+    assert "Ann Lee" in darpan.json("runs")[0]["message"]
+    assert [('no field "id"' in each or "ValueError" in each, "Ann Lee" in each) for each in (told, logged)] == [
+        (True, False)
+    ] * 2

@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 
 import pytest
@@ -11,7 +12,7 @@ from darpan_dagster.store.access import Upload
 from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import GeneratedOutput, RunResult
 from support.automating import drop, fire, on_folder, work
-from support.installation import Installation
+from support.installation import RIGHT, Installation, until
 
 
 def age(darpan, hours, *conditions):
@@ -39,7 +40,7 @@ def test_a_silent_run_is_failed_people_are_told_and_its_files_are_tried_again(da
     assert statuses(darpan) == ["PENDING"]
     age(darpan, 2.1)
     darpan("reap")
-    assert "No sign of life for over 120 minutes" in chat.to("finance")[0]
+    assert "Nothing started this run for 120 minutes" in chat.to("finance")[0]
     age(darpan, 1)
     retry_failures(darpan.app)
     assert work(darpan) == [("2026-12-14", "FAILED"), ("2026-12-14", "SUCCESS")]
@@ -66,7 +67,7 @@ def test_a_reaped_worker_that_wakes_cannot_commit(darpan):
         darpan("reap", "--older-than", 0)
         with attempt.committing():
             pass
-    assert "reaper" in darpan.json("runs")[0]["message"]
+    assert "no progress" in darpan.json("runs")[0]["message"]
 
 
 def test_scratch_goes_and_nothing_of_the_users_does(darpan):
@@ -105,3 +106,43 @@ def test_the_scheduled_job_reaps_by_the_configured_time(darpan):
     with darpan.active():
         every_ten_minutes.job.execute_in_process(instance=darpan.app.dagster)
     assert (every_ten_minutes.cron_schedule, statuses(darpan)) == ("*/10 * * * *", ["FAILED"])
+
+
+def test_a_run_whose_process_is_gone_is_failed_at_once_and_those_that_waited_behind_it_are_not(darpan):
+    root = on_folder(darpan)
+    os.mkfifo(endless := darpan.folder / "endless.csv")
+    process = darpan.spawn("run", "orders", endless, darpan.file("right.csv", RIGHT))
+    with endless.open("wb"):
+        drop(root, "2026-12-14")
+        fire(darpan)
+        darpan("reap")
+        assert statuses(darpan) == ["RUNNING", "PENDING"]
+        process.kill()
+        process.wait()
+    age(darpan, 5, RunResult.status == "PENDING")
+    darpan("reap")
+    assert (statuses(darpan), "process died" in darpan.json("runs")[1]["message"]) == (["FAILED", "PENDING"], True)
+    assert darpan.app.dagster.get_runs()[0].is_failure
+
+
+def test_serve_recovers_too_and_holds_no_downtime_against_what_waited(darpan):
+    drop(on_folder(darpan), "2026-12-14")
+    fire(darpan)
+    with darpan.app.db.write() as session:
+        session.execute(update(RunResult).values(status="RUNNING", worker="elsewhere 1 1"))
+    drop(darpan.folder / "drop", "2026-12-15")
+    fire(darpan)
+    age(darpan, 5)
+    with darpan.serving():
+        until(lambda: statuses(darpan)[0] == "FAILED")
+    darpan("reap")
+    assert statuses(darpan) == ["FAILED", "PENDING"]
+
+
+def test_a_run_that_beats_but_gets_no_further_is_ended_with_its_process(darpan):
+    darpan.environment["DARPAN_REAP_AFTER_MINUTES"] = "0.03"
+    os.mkfifo(silent := darpan.folder / "silent.csv")
+    process = darpan.spawn("run", "orders", silent, darpan.file("right.csv", RIGHT))
+    with silent.open("wb"):
+        assert process.wait(120) == 2
+    assert [(each["status"], "no progress" in each["message"]) for each in darpan.json("runs")] == [("FAILED", True)]

@@ -1,14 +1,16 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 
+import psutil
 import pytest
 
 from darpan_dagster.services import results
 from darpan_spark.pipeline import STAGES
 from support.automating import drop, executions, on_folder
-from support.installation import DARPAN, ORDERS, RIGHT
+from support.installation import DARPAN, LEFT, ORDERS, RIGHT, free_port, until
 
 MANY = "id,total\n" + "".join(f"{number},1\n" for number in range(600_000))
 
@@ -62,17 +64,79 @@ def test_cancelling_stops_the_work_and_ends_cancelled(darpan, how):
     assert "Traceback" not in darpan.log.read_text()
 
 
-@pytest.mark.parametrize("megabytes", [2, 12, 24])  # too little for the originals, the staged sources, the differences
-def test_a_full_disk_fails_the_run_clearly(darpan, megabytes):
+def on_small_disk(darpan, kilobytes, *arguments, **environment):
+    """Run a command with little room in the folder `disk`."""
     (disk := darpan.folder / "disk").mkdir()
-    mounted = f'mount -t tmpfs -o size={megabytes}m tmpfs "$DARPAN_STORAGE_URL" && exec "$@"'
-    run = [DARPAN, "run", "orders", darpan.file("left.csv", MANY), darpan.file("right.csv", RIGHT)]
-    environment = os.environ | darpan.environment | {"DARPAN_STORAGE_URL": str(disk)}
-    done = subprocess.run(
-        ["unshare", "--map-root-user", "--mount", "sh", "-c", mounted, "sh", *run],
-        env=environment,
+    mounted = f'mount -t tmpfs -o size={kilobytes}k tmpfs "$0" && exec "$@"'
+    return subprocess.run(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c", mounted, disk, DARPAN, *arguments],
+        env=os.environ | darpan.environment | environment,
+        cwd=darpan.folder,
         capture_output=True,
         text=True,
     )
+
+
+@pytest.mark.parametrize("megabytes", [2, 12, 24])  # too little for the originals, the staged sources, the differences
+def test_a_full_disk_fails_the_run_clearly(darpan, megabytes):
+    files = darpan.file("left.csv", MANY), darpan.file("right.csv", RIGHT)
+    done = on_small_disk(darpan, megabytes << 10, "run", "orders", *files, DARPAN_STORAGE_URL="disk")
     assert (done.returncode, done.stderr.startswith("error: The disk is full")) == (2, True), done.stderr
     assert (darpan.json("runs")[0]["status"], darpan.json("outputs", "list")) == ("FAILED", [])
+
+
+@pytest.mark.parametrize("extension", ["xlsx", "csv", "json", "parquet", "html"])
+def test_an_export_to_a_full_disk_gives_one_line(darpan, extension):
+    files = darpan.file("left.csv", MANY[: MANY.index("20000")] + "B,2\n"), darpan.file("right.csv", "id,total\nB,2\n")
+    done = on_small_disk(darpan, 32, "diff", *files, "--key", "id", "--out", f"disk/x.{extension}")
+    said = f"error: disk/x.{extension} could not be written: No space left on device.\n"
+    assert (done.returncode, done.stderr) == (2, said)
+
+
+STUCK = """
+import re, signal, sys, time
+from darpan_dagster.cli.main import main
+from darpan_dagster.services import stages
+
+def stuck(*_):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    open("stuck", "w").close()
+    {work}
+
+stages.stage_sources = stuck
+main()
+"""
+
+
+@pytest.mark.parametrize("work", ["time.sleep(3600)", "re.match('^(a+)+$', 'a' * 99 + '!')"])  # this holds the GIL
+def test_cancelled_work_that_takes_no_notice_ends_with_its_process(darpan, work):
+    files = darpan.file("left.csv", LEFT), darpan.file("right.csv", RIGHT)
+    darpan.program, script = sys.executable, darpan.file("stuck.py", STUCK.format(work=work))
+    process = darpan.spawn(script, "run", "orders", *files)
+    try:
+        until((darpan.folder / "stuck").exists)
+        darpan("cancel", darpan.json("runs")[0]["id"])
+        until(lambda: darpan("reap") and process.poll() is not None)
+    finally:
+        process.kill()
+    darpan("reap")
+    assert (darpan.json("runs")[0]["status"], darpan.app.dagster.get_runs()[0].is_finished) == ("CANCELLED", True)
+
+
+def test_after_all_of_darpan_up_is_killed_the_dead_run_fails_and_the_backlog_goes_on(darpan):
+    root = on_folder(darpan)
+    drop(root, "2026-12-10", left=MANY)
+    for day in (11, 12):
+        drop(root, f"2026-12-{day}", left=f"{LEFT}K{day},1\n")
+    up = darpan.spawn("up", "--port", free_port(), "--dagster-port", free_port())
+    try:
+        caller = darpan.operator()
+        until(lambda: any(each.stage for each in results.list_results(caller).items))
+    finally:
+        for process in [psutil.Process(up.pid), *psutil.Process(up.pid).children(recursive=True)]:
+            process.kill()
+        up.wait()
+    with darpan.serving("up", "--dagster-port", free_port()):
+        until(lambda: [each["result"]["finished"] for each in executions(darpan)][:3] == [True] * 3, seconds=200)
+    assert [each["result"]["status"] for each in executions(darpan)][:3] == ["FAILED", "SUCCESS", "SUCCESS"]

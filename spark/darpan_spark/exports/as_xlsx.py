@@ -2,13 +2,16 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import msgspec
 import pyarrow as pa
 from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
 from darpan_spark.exports.sheets import Cell, Sheets
 from darpan_spark.model import SIDES
@@ -41,8 +44,8 @@ _TOTALS = {
 
 
 def write_xlsx(output: Output, sink: BinaryIO) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        workbook = Workbook(sink, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with tempfile.TemporaryDirectory() as scratch, _lent(sink) as lent:
+        workbook = Workbook(lent, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheets = Sheets(workbook)
         summary, row = workbook.add_worksheet("Summary"), 0
         summary.set_column(0, len(_TOTALS), 20)
@@ -58,6 +61,18 @@ def write_xlsx(output: Output, sink: BinaryIO) -> None:
         broken = output.differences(output.span("RULE"))
         sheets.table("Broken rules", RULE_NAMES[1:], _rows(broken, RULE_NAMES[1:]))
         workbook.close()
+
+
+@contextmanager
+def _lent(sink: BinaryIO) -> Iterator[SimpleNamespace]:
+    """After an error XlsxWriter leaves its zip file open, to write on and print a traceback when it is collected."""
+    lent = SimpleNamespace(write=sink.write, tell=sink.tell, seek=sink.seek, flush=sink.flush)
+    try:
+        yield lent
+    except FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        vars(lent).update(write=len, tell=lambda: 1 << 62, seek=lambda *_: 0, flush=lambda: None)
 
 
 def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:

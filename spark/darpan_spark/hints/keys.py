@@ -31,7 +31,7 @@ def key_hints(datasets: dict[Side, Dataset], base: BaseDiffs) -> tuple[str, ...]
         return ()
     engine, changes = datasets["left"].engine, _changes(datasets["right"])
     steps = {side: -(-base.sides[side].only_here // _SAMPLE[side]) for side in SIDES}
-    keys = engine.read(base.folder / "keys", compare_id="string", kind="int")
+    keys = engine.read(base.keys, compare_id="string", kind="int")
     samples = [_changed(keys, datasets[side], steps[side], changes) for side in SIDES]
     sides = union(samples).where(F.isnotnull("key")).groupBy("change", "key").agg(*(F.sum(s).alias(s) for s in SIDES))
     meeting = sides.where((F.col("left") == 1) & (F.col("right") == 1)).groupBy("change").count()

@@ -15,6 +15,7 @@ from darpan_spark.history.ledger import Contents, Ledger, Section
 from darpan_spark.model import SIDES, Comparison, SavedRun, Side
 from darpan_spark.output import DIFFERENCES, Output
 from darpan_spark.result import SourceFile
+from darpan_spark.table import Table
 
 _DIFFERENCE = {field.name: "long" if field.type == pa.int64() else "string" for field in DIFFERENCES}
 _ENTRY = {**_DIFFERENCE, "state": "string", "since": "string"}
@@ -40,10 +41,11 @@ def advance(
         current = _keyed(engine.read(output.differences_file, **_DIFFERENCE))
         order, size = [*_SECTION, "compare_id", "side", "row"], total * _BYTES_PER_ENTRY
         if previous and before:
-            standing = _keyed(engine.read(previous.entries_folder, **_ENTRY)).where(F.col("state").isin("new", "open"))
+            standing = _keyed(engine.read(previous.entries, **_ENTRY)).where(F.col("state").isin("new", "open"))
             late = matched = None
             if saved_run.batches == "incremental":
-                matched = engine.read(output.matched_folder, compare_id="string")
+                keys = Table.holding(output.result.summary.matched, output.matched_folder)
+                matched = engine.read(keys, compare_id="string")
             if (days := saved_run.late_arrival_days) is not None:
                 waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
                 late = settled_keys(engine, comparison, files, waiting, current, size, scratch)
@@ -51,11 +53,11 @@ def advance(
             def entries(only: Slice) -> DataFrame:
                 return _entries(only(current), only(standing), matched, late, day)
 
-            engine.write_sliced(entries, size, ledger.entries_folder, order)
+            written = engine.write_sliced(entries, size, ledger.entries_folder, order)
         else:
             first = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())})
-            engine.write(first.select(*_ENTRY), ledger.entries_folder, order)
-        counted = engine.read(ledger.entries_folder, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
+            written = engine.write(first.select(*_ENTRY), ledger.entries_folder, order)
+        counted = engine.read(written, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
         sections = [Section(**row) for row in engine.collect(counted)]
     remove(scratch)
     folder.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from darpan_spark.stages.base_diff import find_base_diffs
 from darpan_spark.stages.found import StagedSources
 from darpan_spark.stages.normalize import normalize
 from darpan_spark.stages.rule_diff import find_rule_diffs
+from darpan_spark.table import Table
 
 _KEY = "(compare ID)"
 
@@ -34,12 +35,13 @@ def settled_keys(
         ways = (waiting, current), (current, waiting)
         return union([_one_sided(only(a), "left").join(_one_sided(only(b), "right"), "compare_id") for a, b in ways])
 
-    engine.write_sliced(pairs, size, folder / "pairs")
-    found = engine.read(folder / "pairs", compare_id="string", left="string", right="string")
+    written = engine.write_sliced(pairs, size, folder / "pairs")
+    found = engine.read(written, compare_id="string", left="string", right="string")
     (sizes,) = engine.collect(found.agg(F.count("compare_id").alias("rows"), F.sum(F.length("left")).alias("size")))
     if not sizes["rows"]:
         return None
     sides = {side: _stage(engine, found, side, files[side], folder / "staged" / side, **sizes) for side in SIDES}
+    staged = StagedSources(folder / "staged", sides, {s: Table.written_to(folder / "staged" / s) for s in SIDES})
     by_id = {"key": (KeyField(field=_KEY),), "where": None}
     paired = comparison.model_copy(
         update={
@@ -48,12 +50,12 @@ def settled_keys(
         }
     )
     try:
-        normalized = normalize(engine, paired, StagedSources(folder / "staged", sides), folder / "normalized")
+        normalized = normalize(engine, paired, staged, folder / "normalized")
         base = find_base_diffs(engine, paired, normalized, folder / "base")
         rules = find_rule_diffs(engine, paired, base, folder / "rules")
     except (BadInput, InvalidDefinition, RuleFailed):
         return None  # pairs that cannot be judged have not passed
-    broken = engine.read(rules.folder / "differences", compare_id="string")
+    broken = engine.read(rules.breaches, compare_id="string")
     return found.select("compare_id").join(broken, "compare_id", "left_anti")
 
 

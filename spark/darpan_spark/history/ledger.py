@@ -6,9 +6,10 @@ from typing import Literal, get_args
 
 from upath import UPath
 
-from darpan_spark.files import parquet_parts, read_json
+from darpan_spark.files import read_json
 from darpan_spark.model import Side
 from darpan_spark.result import DifferenceType, SourceFile
+from darpan_spark.table import Table
 
 State = Literal["new", "open", "resolved", "settled"]
 STATES: tuple[State, ...] = get_args(State)
@@ -47,8 +48,12 @@ class Ledger:
         return read_json(self.contents_file, Contents)
 
     @cached_property
+    def entries(self) -> Table:
+        return Table.holding(sum(section.count for section in self.contents.sections), self.entries_folder)
+
+    @cached_property
     def parts(self) -> list[UPath]:
-        return parquet_parts(self.entries_folder)
+        return self.entries.parts()
 
     def span(self, state: State, kind: DifferenceType | None = None, rule: str | None = None) -> range:
         """The positions of the entries in one state, which are ordered by type and then by rule."""

@@ -15,7 +15,7 @@ def write_matched_keys(engine: Engine, comparison: Comparison, base: BaseDiffs, 
     if not base.matched:
         return
     left = Dataset.both(engine, comparison, base.normalized)["left"]
-    unmatched = classified_keys(engine, base.folder).where(F.col("kind") != MATCHED)
+    unmatched = classified_keys(engine, base.keys).where(F.col("kind") != MATCHED)
 
     def matched(only: Slice) -> DataFrame:
         keys = only(left.records).select("compare_id").join(only(unmatched), "compare_id", "left_anti")

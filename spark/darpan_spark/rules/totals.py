@@ -1,7 +1,7 @@
 """Control totals: each side's sum of a number rule's field, and what makes up the gap between them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal, localcontext
 from itertools import product
@@ -11,17 +11,26 @@ from pyspark.sql import functions as F
 
 from darpan_spark.dataset import Dataset
 from darpan_spark.engine import count_of
+from darpan_spark.errors import EngineFailed
 from darpan_spark.model import SIDES, Side
 from darpan_spark.result import ControlTotals
-from darpan_spark.rules.bind import BoundRule
-from darpan_spark.stages.base_diff import unmatched_records, unmatched_size
-from darpan_spark.stages.found import DUPLICATE, ONLY_IN, BaseDiffs
+from darpan_spark.rules.bind import BoundRule, fingerprint_pairs
+from darpan_spark.rules.pairs import columns_of
+from darpan_spark.stages.base_diff import records_by_kind, unmatched_size
+from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, Suspects
 from darpan_spark.values.amounts import SHORT_PLACES, may_be_long, millionths
 from darpan_spark.values.numbers import read_number
 from darpan_spark.values.steps import Steps
 
 _LIMIT = 28  # digits on either side of the point; the other 10 of a decimal leave room for the sum
 _ALL, _NO_KEY = -1, -2
+_PARTS = {
+    "only_in_left": ONLY_IN["left"],
+    "only_in_right": ONLY_IN["right"],
+    "duplicates": DUPLICATE,
+    "no_key": _NO_KEY,
+    "changed": MATCHED,
+}
 _FIGURES = ("millionths", "whole", "fraction", "unread")
 
 
@@ -41,18 +50,33 @@ def control_totals(
         for position, bound in rules.items()
         if bound.rule.read_as == "number" or (bound.rule.margin and bound.rule.margin.unit != "seconds")
     }
+    among = _may_differ(datasets, base, wanted.values())
     with localcontext(Context(prec=100)):
         sums = {
-            side: _side_sums(dataset, base, {c for bound in wanted.values() for c in bound.columns[side].values()})
+            side: _side_sums(dataset, base, among, set(columns_of(wanted.values(), side)))
             for side, dataset in datasets.items()
         }
         return {
-            position: _totals(*(sums[side][b.column(side)] if b.columns[side] else _Sums() for side in SIDES))
+            position: _totals(b, *(sums[side][b.column(side)] if b.columns[side] else _Sums() for side in SIDES))
             for position, b in wanted.items()
         }
 
 
-def _side_sums(dataset: Dataset, base: BaseDiffs, columns: set[str]) -> dict[str, _Sums]:
+def _may_differ(datasets: Mapping[Side, Dataset], base: BaseDiffs, rules: Collection[BoundRule]) -> Suspects:
+    """The records to sum by kind. Pairs that are known to hold the same text cancel out, and can be left out."""
+    suspects = base.suspects
+    if (
+        suspects
+        and suspects.records
+        and all(bound.settled_by_text for bound in rules)
+        and set(fingerprint_pairs(list(rules))) <= set(suspects.fingerprinted)
+        and not any(dataset.source.group for dataset in datasets.values())
+    ):
+        return suspects
+    return suspects if suspects and not suspects.records else Suspects(None, (), base.matched + base.differences)
+
+
+def _side_sums(dataset: Dataset, base: BaseDiffs, among: Suspects, columns: set[str]) -> dict[str, _Sums]:
     sums = {column: _Sums() for column in columns}
     if not columns:
         return sums
@@ -60,9 +84,9 @@ def _side_sums(dataset: Dataset, base: BaseDiffs, columns: set[str]) -> dict[str
     frames = [dataset.kept.withColumn("kind", F.lit(_ALL))]
     if summary.no_key:
         frames.append(dataset.kept.where(dataset.key_parts[0].isNull()).withColumn("kind", F.lit(_NO_KEY)))
-    if base.suspects and summary.only_here + summary.duplicates:
+    if among.keys:
         slices = dataset.engine.slices(unmatched_size(dataset, base, 0))
-        frames += [unmatched_records(dataset, base, base.suspects, only) for only in slices]
+        frames += [records_by_kind(dataset, base, among, only) for only in slices]
     for frame in frames:
         long = _add(sums, dataset, _short_sums(frame, sorted(columns), dataset.source.decimal))
         if long:
@@ -112,12 +136,12 @@ def _add(sums: dict[str, _Sums], dataset: Dataset, summed: DataFrame) -> list[st
     return [column for column in sums if any(row.get(f"{column}_unread") for row in rows)]
 
 
-def _totals(left: _Sums, right: _Sums) -> ControlTotals:
-    kinds = {"only_in_left": ONLY_IN["left"], "only_in_right": ONLY_IN["right"], "duplicates": DUPLICATE}
-    parts = {name: left.by_kind[kind] - right.by_kind[kind] for name, kind in {**kinds, "no_key": _NO_KEY}.items()}
+def _totals(bound: BoundRule, left: _Sums, right: _Sums) -> ControlTotals:
+    parts = {name: left.by_kind[kind] - right.by_kind[kind] for name, kind in _PARTS.items()}
     gap = left.by_kind[_ALL] - right.by_kind[_ALL]
+    if gap != sum(parts.values()):
+        raise EngineFailed(f'the control totals of rule "{bound.rule.name}" do not add up, so no result is given.')
     figures = {"left": left.by_kind[_ALL], "right": right.by_kind[_ALL], "gap": gap, **parts}
-    figures["changed"] = gap - sum(parts.values())
     places = max(len(f"{figure.normalize():f}".partition(".")[2]) for figure in figures.values())
     return ControlTotals(
         **{name: f"{figure:.{max(places, 2)}f}" for name, figure in figures.items()},

@@ -1,5 +1,7 @@
 """Stage 3: find the keys that are on one side only, duplicated or matched."""
 
+from dataclasses import replace
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
@@ -13,17 +15,20 @@ from darpan_spark.result import BUCKETS, SideSummary
 from darpan_spark.rules.bind import likely_pairs
 from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, NormalizedDatasets, Suspects
+from darpan_spark.table import Table
 
 
 def find_base_diffs(engine: Engine, comparison: Comparison, normalized: NormalizedDatasets, folder: UPath) -> BaseDiffs:
+    keys, unmatched = Table(folder / "keys"), Table(folder / "differences")
     if normalized.empty:
-        return BaseDiffs(folder, normalized, {side: _summary(comparison, normalized, side) for side in SIDES}, 0)
+        sides = {side: _summary(comparison, normalized, side) for side in SIDES}
+        return BaseDiffs(folder, normalized, sides, 0, keys, unmatched)
     datasets = Dataset.both(engine, comparison, normalized)
     # Fingerprinting the rules' fields in the same pass saves stage 4 a pass of its own.
     suspects, settled = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
     size = datasets["left"].size(0, suspects.keys)
-    engine.write_sliced(lambda only: _classified(datasets, suspects, only), size, folder / "keys")
-    counts = _count(datasets, classified_keys(engine, folder))
+    keys = engine.write_sliced(lambda only: _classified(datasets, suspects, only), size, keys.folder)
+    counts = _count(datasets, classified_keys(engine, keys))
     matched = settled.pairs + counts["matched"]
     sides = {
         side: _summary(
@@ -39,32 +44,31 @@ def find_base_diffs(engine: Engine, comparison: Comparison, normalized: Normaliz
     for summary in sides.values():
         if summary.rows != matched + sum(getattr(summary, bucket) for bucket in BUCKETS):
             raise EngineFailed(f"the rows do not add up, so no result is given: {matched:,} matched, {summary}.")
-    found = BaseDiffs(folder, normalized, sides, matched, suspects)
+    found = BaseDiffs(folder, normalized, sides, matched, keys, unmatched, suspects)
     if found.differences:
-        _write_differences(datasets, found, suspects)
-    hints = key_hints(datasets, found)
-    return BaseDiffs(folder, normalized, sides, matched, suspects, hints)
+        unmatched = _write_differences(datasets, found, suspects)
+    return replace(found, unmatched=unmatched, hints=key_hints(datasets, found))
 
 
-def classified_keys(engine: Engine, folder: UPath) -> DataFrame:
+def classified_keys(engine: Engine, keys: Table) -> DataFrame:
     """Each suspect's compare ID, with its `kind` and how many rows hold it on the `left` and `right`."""
-    return engine.read(folder / "keys", key_hash="long", compare_id="string", kind="int", left="long", right="long")
+    return engine.read(keys, key_hash="long", compare_id="string", kind="int", left="long", right="long")
 
 
-def unmatched_records(dataset: Dataset, base: BaseDiffs, suspects: Suspects, only: Slice) -> DataFrame:
-    """One side's records that are base differences, with their `kind`."""
-    keys = (
-        only(classified_keys(dataset.engine, base.folder)).where(F.col(dataset.side) > 0).select("compare_id", "kind")
-    )
-    records, kind, one_sided = only(suspect_records(dataset, suspects)), F.col("kind"), ONLY_IN[dataset.side]
-    if base.sides[dataset.side].only_here <= base.matched:
-        return keys.where(kind != MATCHED).join(records, "compare_id")
-    marked = keys.where(kind != one_sided).join(records, "compare_id", "right")  # a join holds the fewer keys
-    return marked.withColumn("kind", F.coalesce(kind, F.lit(one_sided))).where(kind != MATCHED)
+def records_by_kind(dataset: Dataset, base: BaseDiffs, among: Suspects, only: Slice) -> DataFrame:
+    """One side's suspects, or all its records, each with the `kind` of its key."""
+    summary, records = base.sides[dataset.side], only(suspect_records(dataset, among))
+    if not summary.only_here + summary.duplicates:
+        return records.withColumn("kind", F.lit(MATCHED))
+    # A join holds its keys in memory, so those of the commonest kind are left out.
+    usual = ONLY_IN[dataset.side] if among == base.suspects and summary.only_here > base.matched else MATCHED
+    keys = only(classified_keys(dataset.engine, base.keys)).where((F.col(dataset.side) > 0) & (F.col("kind") != usual))
+    marked = keys.select("compare_id", "kind").join(records, "compare_id", "right")
+    return marked.withColumn("kind", F.coalesce("kind", F.lit(usual)))
 
 
 def unmatched_size(dataset: Dataset, base: BaseDiffs, columns: int) -> int:
-    """The bytes that `unmatched_records` holds, and rolling up some of its columns if the side has `group`."""
+    """The bytes that `records_by_kind` holds, and rolling up some of its columns if the side has `group`."""
     side = base.sides[dataset.side]
     joined = dataset.size(0, min(side.only_here, base.matched) + side.duplicates)
     rolled = min(side.rows, side.only_here + side.duplicates + side.merged) if dataset.source.group else 0
@@ -111,16 +115,17 @@ def _summary(comparison: Comparison, normalized: NormalizedDatasets, side: Side,
     return SideSummary(comparison.label(side), rows, no_key=found.no_key, filtered=found.filtered, **counts)
 
 
-def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects) -> None:
+def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects) -> Table:
     engine, width = datasets["left"].engine, width_of(datasets)
     counts = {side: summary.only_here + summary.duplicates for side, summary in base.sides.items()}
 
     def differences(only: Slice) -> DataFrame:
         frames = []
         for dataset in (datasets[side] for side in SIDES if counts[side]):
-            records = dataset.rolled_up(unmatched_records(dataset, base, suspects, only), dataset.columns, ["kind"])
+            unmatched = records_by_kind(dataset, base, suspects, only).where(F.col("kind") != MATCHED)
+            records = dataset.rolled_up(unmatched, dataset.columns, ["kind"])
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))
         return union(frames)
 
     size = sum(unmatched_size(dataset, base, width) for dataset in datasets.values())
-    engine.write_sliced(differences, size, base.folder / "differences", order=["kind", "compare_id", "side", "row"])
+    return engine.write_sliced(differences, size, base.unmatched.folder, order=["kind", "compare_id", "side", "row"])

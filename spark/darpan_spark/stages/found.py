@@ -11,6 +11,7 @@ from darpan_spark.errors import BadInput
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import RuleSummary, SideSummary
 from darpan_spark.staged import AmbiguousField, Staged, UnknownField
+from darpan_spark.table import Table
 from darpan_spark.values.sizes import Measured
 
 # The kinds of key. The first three are positions in `BASE_TYPES`, which is the order of an output.
@@ -43,6 +44,12 @@ class Input:
 class StagedSources:
     folder: UPath
     sides: dict[Side, Staged]
+    records: dict[Side, Table]
+
+    @property
+    def tables(self) -> list[Table]:
+        """All that this stage and those before it left."""
+        return list(self.records.values())
 
     @staticmethod
     def depends_on(comparison: Comparison) -> list[Any]:
@@ -76,6 +83,11 @@ class NormalizedDatasets:
     folder: UPath
     staged: StagedSources
     sides: dict[Side, NormalizedSide]
+    dropped: dict[Side, Table]  # the records with a blank key
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*self.staged.tables, *self.dropped.values()]
 
     @staticmethod
     def depends_on(comparison: Comparison) -> list[Any]:
@@ -97,7 +109,7 @@ class NormalizedDatasets:
 class Suspects:
     """The records whose keys a fingerprint of some column pairs could not settle."""
 
-    folder: UPath | None  # none when they are so many that all the records stand in for them
+    records: Table | None  # none if most records are suspects: then all of them are looked at, and none is copied
     fingerprinted: tuple[tuple[str, str], ...]
     keys: int
 
@@ -108,8 +120,15 @@ class BaseDiffs:
     normalized: NormalizedDatasets
     sides: dict[Side, SideSummary]
     matched: int
+    keys: Table  # each suspect's compare ID, with its kind
+    unmatched: Table  # the records that are differences
     suspects: Suspects | None = None
     hints: tuple[str, ...] = ()
+
+    @property
+    def tables(self) -> list[Table]:
+        suspects = [self.suspects.records] if self.suspects and self.suspects.records else []
+        return [*self.normalized.tables, self.keys, self.unmatched, *suspects]
 
     @property
     def differences(self) -> int:
@@ -120,8 +139,13 @@ class BaseDiffs:
 class RuleDiffs:
     folder: UPath
     base: BaseDiffs
+    breaches: Table
     rules: tuple[RuleSummary, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def tables(self) -> list[Table]:
+        return [*self.base.tables, self.breaches]
 
     @staticmethod
     def depends_on(comparison: Comparison) -> list[Any]:

@@ -13,15 +13,17 @@ from darpan_spark.errors import BadInput, counted
 from darpan_spark.model import SIDES, UNIT_SEPARATOR, Comparison
 from darpan_spark.sql import translate as sql
 from darpan_spark.stages.found import NormalizedDatasets, NormalizedSide, StagedSources
+from darpan_spark.table import Table
 from darpan_spark.values.amounts import measure
 from darpan_spark.values.sizes import TooManyDigits
 
 
 def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, folder: UPath) -> NormalizedDatasets:
     found = dict.fromkeys(SIDES, NormalizedSide())
+    dropped = {side: Table(folder / side) for side in SIDES}
     datasets = [Dataset(engine, comparison, staged, side, found[side]) for side in SIDES if staged.sides[side].rows]
     if not datasets:
-        return NormalizedDatasets(folder, staged, found)
+        return NormalizedDatasets(folder, staged, found, dropped)
     datasets = [_measured(each, each.rows, _where_numbers(each)) for each in datasets]
     censuses = {row["side"]: row for row in engine.collect(union([_census(each) for each in datasets]))}
     for dataset in datasets:
@@ -30,9 +32,10 @@ def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, fol
         counts = replace(dataset.found, filtered=census["filtered"], no_key=census["blank0"])
         dataset = replace(dataset, found=counts)
         if counts.no_key:
-            engine.write(dataset.kept.where(dataset.key_parts[0].isNull()), folder / dataset.side, order=["row"])
+            keyless = dataset.kept.where(dataset.key_parts[0].isNull())
+            dropped[dataset.side] = engine.write(keyless, folder / dataset.side, order=["row"])
         found[dataset.side] = _with_sums_measured(dataset).found
-    return NormalizedDatasets(folder, staged, found)
+    return NormalizedDatasets(folder, staged, found, dropped)
 
 
 def _where_numbers(dataset: Dataset) -> dict[str, Column]:

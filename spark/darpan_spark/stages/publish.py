@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from darpan_spark.errors import EngineFailed, counted
-from darpan_spark.files import parquet_parts, parquet_writer, stream, write_json
+from darpan_spark.files import parquet_writer, stream, write_json
 from darpan_spark.json_text import JsonPieces, json_objects, json_values
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.output import DIFFERENCES, DROPPED, Output
@@ -19,7 +19,7 @@ from darpan_spark.staged import Staged
 from darpan_spark.stages.found import BASE_TYPES, RuleDiffs
 
 
-def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
+def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath, warnings: Iterable[str] = ()) -> Output:
     base, output = rules.base, Output(folder)
     staged = base.normalized.staged.sides
     left, right = (replace(base.sides[side], label=comparison.label(side)) for side in SIDES)
@@ -29,14 +29,14 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
     dropped = (
         {"side": pa.repeat(side, len(batch)), "row": batch["row"], "record": _records(batch, staged[side])}
         for side in SIDES
-        for batch in stream(parquet_parts(base.normalized.folder / side))
+        for batch in stream(base.normalized.dropped[side].parts())
     )
     _write(output.dropped_file, DROPPED, dropped, summary.dropped)
     files = {
         side: SourceFile(each.name, each.fields, tuple(key.field for key in comparison.source(side).key), each.records)
         for side, each in staged.items()
     }
-    warnings = (*_warnings(comparison, rules), *base.hints, *rules.warnings)
+    warnings = (*warnings, *_warnings(comparison, rules), *base.hints, *rules.warnings)
     write_json(
         output.result_file,
         Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files),
@@ -47,12 +47,12 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath) -> Output:
 def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
     staged: Mapping[Side, Staged] = rules.base.normalized.staged.sides
     rows = max(256, 200_000 // max(10, *(len(side.fields) for side in staged.values())))
-    yield from mapped(partial(_base, staged), stream(parquet_parts(rules.base.folder / "differences"), rows=rows))
+    yield from mapped(partial(_base, staged), stream(rules.base.unmatched.parts(), rows=rows))
     described = {
         column: pa.array([getattr(rule, name) for rule in rules.rules], pa.string())
         for column, name in {"rule": "id", "severity": "severity", "message": "message"}.items()
     }
-    for batch in stream(parquet_parts(rules.folder / "differences")):
+    for batch in stream(rules.breaches.parts()):
         yield {
             **dict(zip(batch.column_names, batch.columns, strict=True)),
             **{column: values.take(batch["rule"]) for column, values in described.items()},
@@ -100,6 +100,10 @@ def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Arr
 
 def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:
     normalized = rules.base.normalized
+    for side in SIDES:  # first, since an alert has room for only a few
+        if not normalized.records(side) and not normalized.empty:
+            title = normalized.staged.title(comparison, side)
+            yield f"{title} has no records to compare, so every record of the other side is a difference."
     for side in SIDES:
         title, found = normalized.staged.title(comparison, side), normalized.sides[side]
         yield from normalized.staged.sides[side].warnings
@@ -108,5 +112,3 @@ def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:
                 f'{title}: {counted(found.no_key, "record")} with a blank key "{comparison.source(side).key[0].field}" '
                 "could not be compared. See the dropped records."
             )
-        if not normalized.records(side) and not normalized.empty:
-            yield f"{title} has no records to compare, so every record of the other side is a difference."

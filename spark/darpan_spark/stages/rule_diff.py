@@ -8,7 +8,6 @@ from upath import UPath
 
 from darpan_spark.dataset import Dataset
 from darpan_spark.engine import Engine, Slice, union
-from darpan_spark.files import parquet_parts
 from darpan_spark.hints.spelling import spelling_hints
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import RuleSummary
@@ -19,32 +18,34 @@ from darpan_spark.rules.totals import control_totals
 from darpan_spark.sift import sift, suspect_records
 from darpan_spark.stages.base_diff import classified_keys
 from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
+from darpan_spark.table import Table
 from darpan_spark.values.sizes import Measured
 
 Plan = tuple[Callable[[Slice], DataFrame], int]  # the breaches in a slice, and the bytes that all slices hold
 
 
 def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
+    breaches = Table(folder / "differences")
     if not base.suspects:
-        return RuleDiffs(folder, base)
+        return RuleDiffs(folder, base, breaches)
     bound, warnings = bind_rules(comparison, base.normalized.staged)
     rules = dict(enumerate(bound))
     datasets = Dataset.both(engine, comparison, base.normalized)
     counts: dict[int, int] = {}
     if rules and base.matched and (plans := _plans(datasets, base, base.suspects, rules, folder)):
         size, order = sum(size for _, size in plans), ["rule", "compare_id"]
-        engine.write_sliced(
-            lambda only: union([build(only) for build, _ in plans]), size, folder / "differences", order
+        breaches = engine.write_sliced(
+            lambda only: union([build(only) for build, _ in plans]), size, breaches.folder, order
         )
-        by_rule = engine.read(folder / "differences", rule="int").groupBy("rule").count()
+        by_rule = engine.read(breaches, rule="int").groupBy("rule").count()
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
     totals = control_totals(datasets, base, rules)
     summaries = tuple(
         RuleSummary(b.rule.name, b.rule.severity, counts.get(position, 0), b.rule.message, totals.get(position))
         for position, b in rules.items()
     )
-    warnings += spelling_hints(comparison, [b.rule for b in bound], counts, parquet_parts(folder / "differences"))
-    return RuleDiffs(folder, base, summaries, tuple(warnings))
+    warnings += spelling_hints(comparison, [b.rule for b in bound], counts, breaches.parts())
+    return RuleDiffs(folder, base, breaches, summaries, tuple(warnings))
 
 
 def _plans(
@@ -58,9 +59,9 @@ def _plans(
     everyone = Suspects(None, (), base.matched)
     sifted = {position: bound for position, bound in rules.items() if bound.settled_by_text}
     pairs = fingerprint_pairs(list(sifted.values()))
-    if suspects.folder and not set(pairs) <= set(suspects.fingerprinted):
+    if suspects.records and not set(pairs) <= set(suspects.fingerprinted):
         suspects, _ = sift(datasets, pairs, folder)
-    if not suspects.folder:
+    if not suspects.records:
         sifted = {}
     rest = {position: bound for position, bound in rules.items() if position not in sifted}
     return [
@@ -83,12 +84,12 @@ def _plan(datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules
         for side, dataset in datasets.items():
             unique = only(records[side])
             if base.sides[side].duplicates:
-                duplicated = classified_keys(engine, base.folder).where(F.col("kind") == DUPLICATE)
+                duplicated = classified_keys(engine, base.keys).where(F.col("kind") == DUPLICATE)
                 unique = unique.join(only(duplicated).select("compare_id"), "compare_id", "left_anti")
             halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
         return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
 
     size = max(
-        d.size(len(columns[side]), among.keys if among.folder else d.staged.rows) for side, d in datasets.items()
+        d.size(len(columns[side]), among.keys if among.records else d.staged.rows) for side, d in datasets.items()
     )
     return breaches, size

@@ -9,6 +9,7 @@ from upath import UPath
 from darpan_spark import readers
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.stages.found import Input, StagedSources
+from darpan_spark.table import Table
 
 
 def stage_sources(
@@ -33,6 +34,7 @@ def stage_sources(
                 for side in SIDES
             }
             meanwhile()
-            return StagedSources(folder, {side: each.result() for side, each in parsing.items()})
+            sides = {side: each.result() for side, each in parsing.items()}
         finally:
             stop.set()
+    return StagedSources(folder, sides, {side: Table.holding(sides[side].rows, folder / side) for side in SIDES})
