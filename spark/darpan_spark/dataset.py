@@ -12,6 +12,7 @@ from darpan_spark.engine import Engine, keep
 from darpan_spark.errors import BadInput
 from darpan_spark.group import roll_up
 from darpan_spark.model import SIDES, UNIT_SEPARATOR, Comparison, Side, Source
+from darpan_spark.slices import in_slice
 from darpan_spark.sql import translate as sql
 from darpan_spark.sql.tree import Node
 from darpan_spark.staged import Staged
@@ -101,9 +102,13 @@ class Dataset:
     def kept(self) -> DataFrame:
         return keep(*self.judged()).select("row", *self.columns) if self.found.filtered else self.rows
 
-    @cached_property
+    @property
     def records(self) -> DataFrame:
         """The kept rows that have a key, with `compare_id` and its `key_hash`."""
+        return in_slice(self._keyed)
+
+    @cached_property
+    def _keyed(self) -> DataFrame:
         if not self.staged.rows:
             return self.rows.withColumns({"compare_id": F.lit(""), "key_hash": F.lit(0).cast("long")})
         # concat_ws would skip a blank field, but stage 2 has failed the run if there is one.

@@ -15,17 +15,16 @@ from darpan_spark import progress
 from darpan_spark.errors import EngineFailed, private
 from darpan_spark.files import remove
 from darpan_spark.session import EngineSettings
+from darpan_spark.slices import Plan, sliced
 from darpan_spark.table import Table
 
 _SORTERS = 2
-_ATTEMPTS = 4
+_FINER = (1, 3, 9, 27)
 # Ordered files are read a page at a time, so they get small row groups that say which keys they hold.
 _PAGED = {
     "embedded": {"maxRowGroupSize": "16384", "statisticsEnabled": "chunk"},
     "apache": {"parquet.block.size": str(4 << 20)},
 }
-
-Slice = Callable[[DataFrame], DataFrame]
 
 
 class OutOfMemory(EngineFailed):
@@ -75,38 +74,27 @@ class Engine:
         with self._running():
             return [row.asDict() for row in frame.collect()]
 
-    def slices(self, size: int) -> list[Slice]:
-        """Split work that holds `size` bytes by `key_hash`, since Sail's joins cannot spill to disk."""
-        count = -(-size // self.settings.working_memory) if self.settings.embedded else 1
-        if count <= 1:
-            return [lambda frame: frame]
+    def slices(self, plan: Plan, finer: int = 1) -> list[DataFrame]:
+        """A plan as frames that each fit in memory."""
+        return list(sliced(plan, self.settings.working_memory if self.settings.embedded else None, finer))
 
-        def part(index: int) -> Slice:
-            return lambda frame: frame.where(F.pmod(F.col("key_hash"), F.lit(count)) == index)
-
-        return [part(index) for index in range(count)]
-
-    def write_sliced(
-        self, build: Callable[[Slice], DataFrame], size: int, folder: UPath, order: Sequence[str] = ()
-    ) -> Table:
-        """Write the union of `build` over all slices. If `size` proves too low, more slices are tried."""
-        unsorted = folder.with_name(f"{folder.name}_unsorted")
-        attempts = 1
-        while True:
-            slices = self.slices(size)
-            merging = bool(order and slices[1:])
+    def write_sliced(self, plan: Plan, folder: UPath, order: Sequence[str] = ()) -> Table:
+        """Write a plan a slice at a time. If memory runs out all the same, it is tried in more slices."""
+        for finer in _FINER[:-1]:
             try:
-                for only in slices:
-                    frame = build(only)
-                    written = self.write(frame, unsorted) if merging else self.write(frame, folder, order)
-                return self.write(self.read(written, **dict(frame.dtypes)), folder, order) if merging else written
+                return self._write_all(self.slices(plan, finer), folder, order)
             except OutOfMemory:
-                if (attempts := attempts + 1) > _ATTEMPTS:
-                    raise
                 remove(folder)
-                size = 3 * max(size, self.settings.working_memory)
-            finally:
-                remove(unsorted)
+        return self._write_all(self.slices(plan, _FINER[-1]), folder, order)
+
+    def _write_all(self, frames: Sequence[DataFrame], folder: UPath, order: Sequence[str]) -> Table:
+        if not (order and frames[1:]):
+            return [self.write(frame, folder, order) for frame in frames][-1]
+        unsorted = folder.with_name(f"{folder.name}_unsorted")
+        try:
+            return self.write(self.read(self._write_all(frames, unsorted, ()), **dict(frames[0].dtypes)), folder, order)
+        finally:
+            remove(unsorted)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

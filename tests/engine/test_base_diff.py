@@ -1,6 +1,7 @@
 import random
 from collections import defaultdict
 from dataclasses import replace
+from itertools import count
 
 import pytest
 from upath import UPath
@@ -9,6 +10,7 @@ from darpan_spark.engine import Engine, OutOfMemory
 from darpan_spark.errors import BadInput
 from darpan_spark.files import stream
 from darpan_spark.session import EngineSettings
+from darpan_spark.slices import in_slice, reserve
 from support import comparing
 
 KEYS = ["a", "A", "b", " b", "é", "e\u0301", "0", "00", "x,y", "日本", "", " "]
@@ -141,13 +143,17 @@ def test_normalizers(compare, normalizer, ids):
     assert found == ids
 
 
-def test_work_that_outgrows_its_estimate_is_redone_in_more_slices(engine, tmp_path):
-    def build(only):
-        tried.append(only)
-        if len(tried) in (1, 3):
-            raise OutOfMemory
-        return only(engine.spark.range(100).selectExpr("id AS key_hash"))
+def test_work_that_outgrows_its_estimate_is_redone_in_more_slices(engine, tmp_path, monkeypatch):
+    def plan():
+        reserve(1)
+        return in_slice(engine.spark.range(100).selectExpr("id AS key_hash"))
 
-    tried, folder = [], UPath(tmp_path / "keys")
-    table = engine.write_sliced(build, 1, folder, order=["key_hash"])
+    def write(*arguments):
+        if next(writes) in (0, 2):
+            raise OutOfMemory
+        return Engine.write(engine, *arguments)
+
+    writes = count()
+    monkeypatch.setattr(engine, "write", write)
+    table = engine.write_sliced(plan, UPath(tmp_path / "keys"), order=["key_hash"])
     assert [key for batch in stream(table.parts()) for key in batch["key_hash"].to_pylist()] == list(range(100))

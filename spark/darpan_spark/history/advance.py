@@ -8,13 +8,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.engine import Engine, Slice, union
+from darpan_spark.engine import Engine, union
 from darpan_spark.files import remove, write_json
 from darpan_spark.history.late import settled_keys
 from darpan_spark.history.ledger import Contents, Ledger, Section
 from darpan_spark.model import SIDES, Comparison, SavedRun, Side
 from darpan_spark.output import DIFFERENCES, Output
 from darpan_spark.result import SourceFile
+from darpan_spark.slices import in_slice, reserve
 from darpan_spark.table import Table
 
 _DIFFERENCE = {field.name: "long" if field.type == pa.int64() else "string" for field in DIFFERENCES}
@@ -50,10 +51,11 @@ def advance(
                 waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
                 late = settled_keys(engine, comparison, files, waiting, current, size, scratch)
 
-            def entries(only: Slice) -> DataFrame:
-                return _entries(only(current), only(standing), matched, late, day)
+            def entries() -> DataFrame:
+                reserve(size)
+                return _entries(in_slice(current), in_slice(standing), matched, late, day)
 
-            written = engine.write_sliced(entries, size, ledger.entries_folder, order)
+            written = engine.write_sliced(entries, ledger.entries_folder, order)
         else:
             first = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())})
             written = engine.write(first.select(*_ENTRY), ledger.entries_folder, order)

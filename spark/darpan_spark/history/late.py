@@ -1,15 +1,17 @@
 """Settle a record whose partner arrived in a later batch, if the two pass the rules."""
 
 from collections import defaultdict
+from itertools import permutations
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.engine import Engine, Slice, union
+from darpan_spark.engine import Engine, union
 from darpan_spark.errors import BadInput, InvalidDefinition, RuleFailed
 from darpan_spark.model import SIDES, Comparison, KeyField, Side
 from darpan_spark.result import SourceFile
+from darpan_spark.slices import in_slice, reserve
 from darpan_spark.staged import Staged, folded
 from darpan_spark.stages.base_diff import find_base_diffs
 from darpan_spark.stages.found import StagedSources
@@ -31,11 +33,12 @@ def settled_keys(
 ) -> DataFrame | None:
     """The pairs are staged as a small batch of their own, so that the usual stages judge them."""
 
-    def pairs(only: Slice) -> DataFrame:
-        ways = (waiting, current), (current, waiting)
-        return union([_one_sided(only(a), "left").join(_one_sided(only(b), "right"), "compare_id") for a, b in ways])
+    def pairs() -> DataFrame:
+        reserve(size)
+        ways = permutations([in_slice(waiting), in_slice(current)])
+        return union([_one_sided(a, "left").join(_one_sided(b, "right"), "compare_id") for a, b in ways])
 
-    written = engine.write_sliced(pairs, size, folder / "pairs")
+    written = engine.write_sliced(pairs, folder / "pairs")
     found = engine.read(written, compare_id="string", left="string", right="string")
     (sizes,) = engine.collect(found.agg(F.count("compare_id").alias("rows"), F.sum(F.length("left")).alias("size")))
     if not sizes["rows"]:

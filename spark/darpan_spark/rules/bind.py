@@ -16,7 +16,7 @@ class BoundRule:
     rule: Rule
     columns: dict[Side, dict[str, str]]  # by the name that the rule uses; none on a side without records
     check: Node | None = None
-    settled_by_text: bool = False  # identical text always satisfies it
+    holds_if_identical: bool = False  # the same text on both sides always satisfies it
 
     def column(self, side: Side) -> str:
         """The one column of a field rule."""
@@ -46,7 +46,7 @@ def bind_rules(comparison: Comparison, staged: StagedSources) -> tuple[list[Boun
 
 
 def fingerprint_pairs(rules: list[BoundRule]) -> list[tuple[str, str]]:
-    return list(dict.fromkeys((r.column("left"), r.column("right")) for r in rules if r.settled_by_text))
+    return list(dict.fromkeys((r.column("left"), r.column("right")) for r in rules if r.holds_if_identical))
 
 
 def likely_pairs(comparison: Comparison, staged: StagedSources) -> list[tuple[str, str]]:
@@ -69,7 +69,7 @@ def _bind(comparison: Comparison, staged: StagedSources, rule: Rule) -> BoundRul
     if rule.read_as == "auto" and any(_is_sum(comparison, staged, side, name) for side, name in _named(rule)):
         rule = rule.model_copy(update={"read_as": "number"})
     same_reading = rule.read_as == "text" or comparison.left.reads_values_like(comparison.right)
-    return BoundRule(rule, columns, settled_by_text=rule.op == "=" and same_reading)
+    return BoundRule(rule, columns, holds_if_identical=rule.op == "=" and same_reading)
 
 
 def _tree(rule: Rule) -> Node | None:

@@ -74,7 +74,7 @@ def _needs_a_look(bound: BoundRule, comparison: Comparison, digits: Mapping[str,
     if bound.rule.op != "=":
         return F.lit(True)
     differs = ~left.eqNullSafe(right)
-    if bound.settled_by_text:
+    if bound.holds_if_identical:
         return differs
     if bound.rule.read_as != "auto":
         return differs | left.isNotNull()

@@ -16,7 +16,7 @@ from darpan_spark.model import SIDES, Side
 from darpan_spark.result import ControlTotals
 from darpan_spark.rules.bind import BoundRule, fingerprint_pairs
 from darpan_spark.rules.pairs import columns_of
-from darpan_spark.stages.base_diff import records_by_kind, unmatched_size
+from darpan_spark.stages.base_diff import records_by_kind
 from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, Suspects
 from darpan_spark.values.amounts import SHORT_PLACES, may_be_long, millionths
 from darpan_spark.values.numbers import read_number
@@ -68,7 +68,7 @@ def _may_differ(datasets: Mapping[Side, Dataset], base: BaseDiffs, rules: Collec
     if (
         suspects
         and suspects.records
-        and all(bound.settled_by_text for bound in rules)
+        and all(bound.holds_if_identical for bound in rules)
         and set(fingerprint_pairs(list(rules))) <= set(suspects.fingerprinted)
         and not any(dataset.source.group for dataset in datasets.values())
     ):
@@ -85,8 +85,7 @@ def _side_sums(dataset: Dataset, base: BaseDiffs, among: Suspects, columns: set[
     if summary.no_key:
         frames.append(dataset.kept.where(dataset.key_parts[0].isNull()).withColumn("kind", F.lit(_NO_KEY)))
     if among.keys:
-        slices = dataset.engine.slices(unmatched_size(dataset, base, 0))
-        frames += [records_by_kind(dataset, base, among, only) for only in slices]
+        frames += dataset.engine.slices(lambda: records_by_kind(dataset, base, among))
     for frame in frames:
         long = _add(sums, dataset, _short_sums(frame, sorted(columns), dataset.source.decimal))
         if long:

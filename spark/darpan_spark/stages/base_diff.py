@@ -7,13 +7,14 @@ from pyspark.sql import functions as F
 from upath import UPath
 
 from darpan_spark.dataset import Dataset, padded, width_of
-from darpan_spark.engine import Engine, Slice, count_of, union
+from darpan_spark.engine import Engine, count_of, union
 from darpan_spark.errors import EngineFailed
 from darpan_spark.hints.keys import key_hints
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import BUCKETS, SideSummary
 from darpan_spark.rules.bind import likely_pairs
 from darpan_spark.sift import sift, suspect_records
+from darpan_spark.slices import in_slice, reserve
 from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, NormalizedDatasets, Suspects
 from darpan_spark.table import Table
 
@@ -25,11 +26,10 @@ def find_base_diffs(engine: Engine, comparison: Comparison, normalized: Normaliz
         return BaseDiffs(folder, normalized, sides, 0, keys, unmatched)
     datasets = Dataset.both(engine, comparison, normalized)
     # Fingerprinting the rules' fields in the same pass saves stage 4 a pass of its own.
-    suspects, settled = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
-    size = datasets["left"].size(0, suspects.keys)
-    keys = engine.write_sliced(lambda only: _classified(datasets, suspects, only), size, keys.folder)
+    suspects, identical = sift(datasets, likely_pairs(comparison, normalized.staged), folder)
+    keys = engine.write_sliced(lambda: _classified(datasets, suspects), keys.folder)
     counts = _count(datasets, classified_keys(engine, keys))
-    matched = settled.pairs + counts["matched"]
+    matched = identical.pairs + counts["matched"]
     sides = {
         side: _summary(
             comparison,
@@ -37,7 +37,7 @@ def find_base_diffs(engine: Engine, comparison: Comparison, normalized: Normaliz
             side,
             only_here=counts[f"only_{side}"],
             duplicates=counts[f"duplicates_{side}"],
-            merged=settled.rows[side] - settled.pairs + counts[f"merged_{side}"],
+            merged=identical.rows[side] - identical.pairs + counts[f"merged_{side}"],
         )
         for side in SIDES
     }
@@ -46,38 +46,34 @@ def find_base_diffs(engine: Engine, comparison: Comparison, normalized: Normaliz
             raise EngineFailed(f"the rows do not add up, so no result is given: {matched:,} matched, {summary}.")
     found = BaseDiffs(folder, normalized, sides, matched, keys, unmatched, suspects)
     if found.differences:
-        unmatched = _write_differences(datasets, found, suspects)
+        order = ["kind", "compare_id", "side", "row"]
+        unmatched = engine.write_sliced(lambda: _differences(datasets, found, suspects), unmatched.folder, order)
     return replace(found, unmatched=unmatched, hints=key_hints(datasets, found))
 
 
 def classified_keys(engine: Engine, keys: Table) -> DataFrame:
     """Each suspect's compare ID, with its `kind` and how many rows hold it on the `left` and `right`."""
-    return engine.read(keys, key_hash="long", compare_id="string", kind="int", left="long", right="long")
+    return in_slice(engine.read(keys, key_hash="long", compare_id="string", kind="int", left="long", right="long"))
 
 
-def records_by_kind(dataset: Dataset, base: BaseDiffs, among: Suspects, only: Slice) -> DataFrame:
+def records_by_kind(dataset: Dataset, base: BaseDiffs, among: Suspects) -> DataFrame:
     """One side's suspects, or all its records, each with the `kind` of its key."""
-    summary, records = base.sides[dataset.side], only(suspect_records(dataset, among))
+    summary, records = base.sides[dataset.side], suspect_records(dataset, among)
     if not summary.only_here + summary.duplicates:
         return records.withColumn("kind", F.lit(MATCHED))
     # A join holds its keys in memory, so those of the commonest kind are left out.
     usual = ONLY_IN[dataset.side] if among == base.suspects and summary.only_here > base.matched else MATCHED
-    keys = only(classified_keys(dataset.engine, base.keys)).where((F.col(dataset.side) > 0) & (F.col("kind") != usual))
+    keys = classified_keys(dataset.engine, base.keys).where((F.col(dataset.side) > 0) & (F.col("kind") != usual))
+    others = summary.only_here if usual == MATCHED else base.matched
+    reserve(dataset.size(0, others + summary.duplicates))
     marked = keys.select("compare_id", "kind").join(records, "compare_id", "right")
     return marked.withColumn("kind", F.coalesce("kind", F.lit(usual)))
 
 
-def unmatched_size(dataset: Dataset, base: BaseDiffs, columns: int) -> int:
-    """The bytes that `records_by_kind` holds, and rolling up some of its columns if the side has `group`."""
-    side = base.sides[dataset.side]
-    joined = dataset.size(0, min(side.only_here, base.matched) + side.duplicates)
-    rolled = min(side.rows, side.only_here + side.duplicates + side.merged) if dataset.source.group else 0
-    return joined + dataset.size(columns, rolled)
-
-
-def _classified(datasets: dict[Side, Dataset], suspects: Suspects, only: Slice) -> DataFrame:
+def _classified(datasets: dict[Side, Dataset], suspects: Suspects) -> DataFrame:
+    reserve(datasets["left"].size(0, suspects.keys))
     narrow = [
-        only(suspect_records(dataset, suspects)).select(
+        suspect_records(dataset, suspects).select(
             "compare_id", *(F.lit(int(each == side)).alias(each) for each in SIDES)
         )
         for side, dataset in datasets.items()
@@ -115,17 +111,13 @@ def _summary(comparison: Comparison, normalized: NormalizedDatasets, side: Side,
     return SideSummary(comparison.label(side), rows, no_key=found.no_key, filtered=found.filtered, **counts)
 
 
-def _write_differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects) -> Table:
-    engine, width = datasets["left"].engine, width_of(datasets)
-    counts = {side: summary.only_here + summary.duplicates for side, summary in base.sides.items()}
-
-    def differences(only: Slice) -> DataFrame:
-        frames = []
-        for dataset in (datasets[side] for side in SIDES if counts[side]):
-            unmatched = records_by_kind(dataset, base, suspects, only).where(F.col("kind") != MATCHED)
+def _differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspects) -> DataFrame:
+    frames, width = [], width_of(datasets)
+    for side, dataset in datasets.items():
+        summary = base.sides[side]
+        if count := summary.only_here + summary.duplicates:
+            reserve(dataset.size(width, count + summary.merged) if dataset.source.group else 0)
+            unmatched = records_by_kind(dataset, base, suspects).where(F.col("kind") != MATCHED)
             records = dataset.rolled_up(unmatched, dataset.columns, ["kind"])
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))
-        return union(frames)
-
-    size = sum(unmatched_size(dataset, base, width) for dataset in datasets.values())
-    return engine.write_sliced(differences, size, base.unmatched.folder, order=["kind", "compare_id", "side", "row"])
+    return union(frames)

@@ -107,7 +107,7 @@ class NormalizedDatasets:
 
 @dataclass(frozen=True)
 class Suspects:
-    """The records whose keys a fingerprint of some column pairs could not settle."""
+    """The records that may differ: a fingerprint of some pairs of columns did not show them to be identical."""
 
     records: Table | None  # none if most records are suspects: then all of them are looked at, and none is copied
     fingerprinted: tuple[tuple[str, str], ...]

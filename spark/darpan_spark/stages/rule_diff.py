@@ -1,13 +1,13 @@
 """Stage 4: evaluate every rule on the matched pairs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
 from darpan_spark.dataset import Dataset
-from darpan_spark.engine import Engine, Slice, union
+from darpan_spark.engine import Engine, union
 from darpan_spark.hints.spelling import spelling_hints
 from darpan_spark.model import SIDES, Comparison, Side
 from darpan_spark.result import RuleSummary
@@ -16,12 +16,11 @@ from darpan_spark.rules.evaluate import broken_rules
 from darpan_spark.rules.pairs import columns_of, half_pairs, measure_checks
 from darpan_spark.rules.totals import control_totals
 from darpan_spark.sift import sift, suspect_records
+from darpan_spark.slices import Plan, reserve
 from darpan_spark.stages.base_diff import classified_keys
 from darpan_spark.stages.found import DUPLICATE, BaseDiffs, RuleDiffs, Suspects
 from darpan_spark.table import Table
 from darpan_spark.values.sizes import Measured
-
-Plan = tuple[Callable[[Slice], DataFrame], int]  # the breaches in a slice, and the bytes that all slices hold
 
 
 def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, folder: UPath) -> RuleDiffs:
@@ -33,9 +32,8 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
     datasets = Dataset.both(engine, comparison, base.normalized)
     counts: dict[int, int] = {}
     if rules and base.matched and (plans := _plans(datasets, base, base.suspects, rules, folder)):
-        size, order = sum(size for _, size in plans), ["rule", "compare_id"]
         breaches = engine.write_sliced(
-            lambda only: union([build(only) for build, _ in plans]), size, breaches.folder, order
+            lambda: union([each() for each in plans]), breaches.folder, ["rule", "compare_id"]
         )
         by_rule = engine.read(breaches, rule="int").groupBy("rule").count()
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
@@ -57,7 +55,7 @@ def _plans(
 ) -> list[Plan]:
     """Rules that identical text satisfies look only at suspects; the others look at every pair."""
     everyone = Suspects(None, (), base.matched)
-    sifted = {position: bound for position, bound in rules.items() if bound.settled_by_text}
+    sifted = {position: bound for position, bound in rules.items() if bound.holds_if_identical}
     pairs = fingerprint_pairs(list(sifted.values()))
     if suspects.records and not set(pairs) <= set(suspects.fingerprinted):
         suspects, _ = sift(datasets, pairs, folder)
@@ -74,22 +72,20 @@ def _plans(
 def _plan(datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules: Mapping[int, BoundRule]) -> Plan:
     engine, bound = datasets["left"].engine, list(rules.values())
     columns = {side: columns_of(bound, side) for side in SIDES}
-    records = {side: suspect_records(dataset, among) for side, dataset in datasets.items()}
     digits: dict[str, Measured] = {}
     for side, dataset in datasets.items():
-        digits |= measure_checks(dataset, dataset.rolled_up(records[side], columns[side]), bound)
+        digits |= measure_checks(dataset, dataset.rolled_up(suspect_records(dataset, among), columns[side]), bound)
 
-    def breaches(only: Slice) -> DataFrame:
+    def breaches() -> DataFrame:
+        held = {side: among.keys if among.records else dataset.staged.rows for side, dataset in datasets.items()}
+        reserve(max(datasets[side].size(len(columns[side]), held[side]) for side in SIDES))
         halves = []
         for side, dataset in datasets.items():
-            unique = only(records[side])
+            unique = suspect_records(dataset, among)
             if base.sides[side].duplicates:
                 duplicated = classified_keys(engine, base.keys).where(F.col("kind") == DUPLICATE)
-                unique = unique.join(only(duplicated).select("compare_id"), "compare_id", "left_anti")
+                unique = unique.join(duplicated.select("compare_id"), "compare_id", "left_anti")
             halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
         return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
 
-    size = max(
-        d.size(len(columns[side]), among.keys if among.records else d.staged.rows) for side, d in datasets.items()
-    )
-    return breaches, size
+    return breaches
