@@ -9,3 +9,7 @@ class ConnectionRefused(DarpanError):
 
 class ConnectionLost(DarpanError):
     """Trying again may help."""
+
+
+class SignInRefused(ConnectionRefused):
+    """Trying again may lock the account."""

@@ -1,5 +1,7 @@
 """A folder on this machine, as a connection."""
 
+import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,20 +22,23 @@ class Folder(Files):
         return str(Path(path).resolve())
 
     def _entries(self, folder: str) -> Iterator[Entry]:
-        for path in Path(folder).iterdir():
-            with suppress(FileNotFoundError):
-                if path.is_dir() or path.is_file():
-                    yield self._stat(str(path))
+        with os.scandir(folder) as listing:
+            for each in listing:
+                with suppress(FileNotFoundError):
+                    if each.is_dir() or each.is_file():
+                        yield _entry(each.name, each.stat())
 
     def _stat(self, path: str) -> Entry:
-        found = Path(path).stat()
-        return Entry(Path(path).name, found.st_size, found.st_mtime, stat.S_ISDIR(found.st_mode))
+        return _entry(Path(path).name, Path(path).stat())
 
     def _download(self, path: str, write: Callable[[bytes], object]) -> None:
         copy(Path(path), write)
 
-    def _create(self, path: str) -> IO[bytes]:
-        return Path(path).open("xb")
+    def _upload(self, source: IO[bytes], size: int, path: str) -> None:
+        with Path(path).open("xb") as file:
+            shutil.copyfileobj(source, file)
+            file.flush()
+            os.fsync(file.fileno())  # a network share may say only now that it is full
 
     def _mkdir(self, path: str) -> None:
         Path(path).mkdir()
@@ -43,7 +48,15 @@ class Folder(Files):
 
     def _rename(self, source: str, target: str) -> None:
         Path(target).touch(exist_ok=False)  # takes the name, which a rename alone would not check
-        Path(source).replace(target)
+        try:
+            Path(source).replace(target)
+        except OSError:
+            Path(target).unlink()
+            raise
+
+
+def _entry(name: str, found: os.stat_result) -> Entry:
+    return Entry(name, found.st_size, found.st_mtime, stat.S_ISDIR(found.st_mode))
 
 
 def copy(path: Path, write: Callable[[bytes], object]) -> None:

@@ -1,7 +1,5 @@
 """An SFTP server whose host key is pinned."""
 
-import base64
-import io
 import logging
 import posixpath
 import re
@@ -10,18 +8,21 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from threading import Timer
-from typing import Any
+from typing import IO, Any
 
 import paramiko
 
-from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused
+from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused, SignInRefused
 from darpan_dagster.clients.files import Entry, Files
+from darpan_dagster.clients.ssh_keys import private_key, public_keys
 
 TIMEOUT = 20
 _WINDOW = 32 << 20
 _READS_AT_ONCE = 96
+_WRITE_SIZE = 1 << 15
+_OUTDATED = "the server offers only outdated algorithms, such as SHA-1 (ssh-rsa), which Darpan does not use"
 
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback for each failure that it also raises
 
@@ -40,7 +41,7 @@ class SftpLogin:
 
 @contextmanager
 def connect(login: SftpLogin) -> Iterator[Files]:
-    pinned = public_key(login.host_key)
+    pinned = public_keys(login.host_key)
     key = private_key(login.private_key, login.passphrase) if login.private_key else None
     try:
         channel = socket.create_connection((login.host, login.port), TIMEOUT)
@@ -48,8 +49,13 @@ def connect(login: SftpLogin) -> Iterator[Files]:
         with paramiko.Transport(channel, default_window_size=_WINDOW, default_max_packet_size=1 << 18) as transport:
             yield _signed_in(transport, login, pinned, key)
     except paramiko.AuthenticationException as error:
-        kind = ConnectionLost if "timeout" in str(error) or "shut down" in str(error) else ConnectionRefused
-        raise kind("the server did not accept the user's password or key.") from None
+        if "timeout" in str(error) or "shut down" in str(error):
+            raise ConnectionLost("the server did not answer the sign-in.") from None
+        if "pubkey algorithm" in str(error):
+            raise ConnectionRefused(f"{_OUTDATED}, for an RSA key. Sign in with another kind of key.") from None
+        raise SignInRefused("the server did not accept the user's password or key.") from None
+    except paramiko.ssh_exception.IncompatiblePeer as error:
+        raise ConnectionRefused(f"{_OUTDATED}. Ask its owner to update it. {error}.") from None
     except (
         paramiko.SSHException,
         paramiko.SFTPError,
@@ -58,40 +64,32 @@ def connect(login: SftpLogin) -> Iterator[Files]:
         ConnectionError,
         socket.gaierror,
     ) as error:
-        if "host key" in str(error):
-            raise ConnectionRefused(
-                "the server's host key is not the pinned `host_key`, so nothing was sent."
-            ) from None
         raise ConnectionLost(f"the server cannot be reached: {str(error) or 'no answer'}.") from None
 
 
-def public_key(line: str) -> paramiko.PKey:
-    """Read `ssh-ed25519 AAAA...`, with or without a host before it."""
-    words = line.split()
-    for kind, text in pairwise(words):
-        with suppress(ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType):
-            return paramiko.PKey.from_type_string(kind, base64.b64decode(text))
-    raise ConnectionRefused("`host_key` must be a public key as ssh-keyscan prints it: ssh-ed25519 AAAA...")
-
-
-def private_key(text: str, passphrase: str | None) -> paramiko.PKey:
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-        with suppress(ValueError, IndexError, paramiko.SSHException):
-            return kind.from_private_key(io.StringIO(text), passphrase)
-    raise ConnectionRefused("the private key cannot be read. Check it, and its passphrase.")
-
-
 def _signed_in(
-    transport: paramiko.Transport, login: SftpLogin, pinned: paramiko.PKey, key: paramiko.PKey | None
+    transport: paramiko.Transport, login: SftpLogin, pinned: list[paramiko.PKey], key: paramiko.PKey | None
 ) -> Files:
     options = transport.get_security_options()
     options.ciphers = sorted(options.ciphers, key=lambda name: "gcm" not in name)  # the fastest first
+    # The other kinds are offered too, to tell a server with another key from one that is outdated.
+    kinds = {each.get_name() for each in pinned}
+    options.key_types = sorted(options.key_types, key=lambda name: re.sub("^rsa-.*", "ssh-rsa", name) not in kinds)
     watchdog = Timer(TIMEOUT, transport.close)  # some steps have no timeout of their own
     watchdog.daemon = True
     watchdog.start()
     try:
-        transport.connect(pinned, login.user, login.password, key)
-        client: Any = transport.open_sftp_client()
+        transport.start_client()
+        if (shown := transport.get_remote_server_key()).asbytes() not in {each.asbytes() for each in pinned}:
+            raise ConnectionRefused(
+                f"the server's host key ({shown.get_name()} {shown.fingerprint}) is not a pinned `host_key`,"
+                " so nothing was sent."
+            )
+        if key:
+            transport.auth_publickey(login.user, key)
+        else:
+            transport.auth_password(login.user, login.password or "")
+        client: Any = _Client.from_transport(transport)
     finally:
         watchdog.cancel()
     client.get_channel().settimeout(TIMEOUT)
@@ -104,11 +102,26 @@ def _read_size(banner: str) -> int:
     return 255 << 10 if version and (int(version[1]), int(version[2])) >= (8, 7) else 32 << 10
 
 
+class _Client(paramiko.SFTPClient):
+    """paramiko takes every name for UTF-8, and has no setting for it. This keeps other bytes as `os` does."""
+
+    def _adjust_cwd(self, path: str) -> bytes:
+        return path.encode("utf-8", "surrogateescape")
+
+    def _request(self, *request: Any) -> Any:
+        kind, reply = super()._request(*request)  # type: ignore[misc]
+        reply.get_text = lambda: reply.get_string().decode("utf-8", "surrogateescape")
+        return kind, reply
+
+
 class _Sftp(Files):
     def __init__(self, client: paramiko.SFTPClient, root: str, read_size: int) -> None:
         self._client, self._read_size = client, read_size
-        self.root = self._real(root)
-        self._stat(self.root)
+        try:
+            self.root = self._real(root)
+            self._stat(self.root)
+        except FileNotFoundError:
+            raise ConnectionRefused("its `root` folder is not there.") from None
 
     def _real(self, path: str) -> str:
         return self._client.normalize(path)
@@ -132,10 +145,12 @@ class _Sftp(Files):
                 for chunk in file.readv(some):
                     write(chunk)
 
-    def _create(self, path: str) -> Any:
-        file = self._client.open(path, "wbx", bufsize=1 << 15)
-        file.set_pipelined()
-        return file
+    def _upload(self, source: IO[bytes], size: int, path: str) -> None:
+        with self._client.open(path, "wbx", bufsize=0) as file:
+            while chunk := source.read(_WRITE_SIZE):
+                # Closing would drop the errors of pipelined writes. A last plain write waits for them all.
+                file.set_pipelined(source.tell() < size)
+                file.write(chunk)
 
     def _mkdir(self, path: str) -> None:
         self._client.mkdir(path)

@@ -2,32 +2,37 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 from pydantic import Field, field_validator, model_validator
-from sqlalchemy import make_url
+from sqlalchemy import make_url, update
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
-from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused
+from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused, SignInRefused
 from darpan_dagster.clients.files import Files
 from darpan_dagster.clients.folder import Folder
 from darpan_dagster.services.app import Caller, Refused, Role
+from darpan_dagster.services.automation.document import Duration, duration
 from darpan_dagster.store.automations import Automation, Connection
+from darpan_dagster.store.base import now
 from darpan_spark.documents import Document
 from darpan_spark.errors import InvalidDefinition, listed
 from darpan_spark.model import SIDES, Slug, Text
+
+_AFTER_A_REFUSAL = timedelta(hours=6)  # servers lock an account after a few wrong passwords
 
 
 class SftpSettings(Document):
     host: Text
     port: int = Field(22, ge=1, le=65535)
     user: Text
-    host_key: str
+    host_key: str | tuple[str, ...]
     root: Text = "."
     password_env: Text | None = None
     key_file: Path | None = None
@@ -49,6 +54,20 @@ class SqlSettings(Document):
     url: Text | None = None
     url_env: Text | None = None
     password_env: Text | None = None
+    lock_timeout: Duration | None = None
+    stall_timeout: Duration | None = None
+    query_timeout: Duration | None = None
+
+    @property
+    def timeouts(self) -> dict[str, float]:
+        """Those that are given, in seconds."""
+        return {name: duration(text).total_seconds() for name, text in self if text and name.endswith("_timeout")}
+
+    @model_validator(mode="after")
+    def _some_time(self) -> Self:
+        if 0 in self.timeouts.values():
+            raise ValueError("a time-out is at least 1s.")
+        return self
 
 
 class ConnectionDocument(Document):
@@ -85,6 +104,7 @@ def store(caller: Caller, session: Session, document: ConnectionDocument) -> Non
         _refuse_if_used(caller, session, document.id)
     row = row or Connection(tenant=caller.tenant, slug=document.id)
     row.kind, row.secret = kind, caller.app.vault.seal(msgspec.json.encode(settings).decode())
+    row.refused_at = None
     session.add(row)
 
 
@@ -102,14 +122,18 @@ def delete(caller: Caller, slug: str) -> None:
 
 @contextmanager
 def open_files(caller: Caller, slug: str) -> Iterator[Files]:
-    with using(caller, slug) as (kind, settings):
-        if kind == "folder":
-            yield Folder(settings["root"])
-            return
-        from darpan_dagster.clients import sftp
+    with ExitStack() as stack:
+        # One signs in at a time, so that the others hear of a refusal before they try.
+        with caller.app.lock(f"sign-in.{caller.tenant}.{slug}"), ExitStack() as signing_in:
+            kind, settings = signing_in.enter_context(using(caller, slug))
+            if kind == "folder":
+                files: Files = Folder(settings["root"])
+            else:
+                from darpan_dagster.clients import sftp
 
-        with sftp.connect(sftp.SftpLogin(**settings)) as files:
-            yield files
+                files = signing_in.enter_context(sftp.connect(sftp.SftpLogin(**settings)))
+            stack.push(signing_in.pop_all())
+        yield files
 
 
 @contextmanager
@@ -118,8 +142,15 @@ def using(caller: Caller, slug: str) -> Iterator[tuple[str, dict[str, Any]]]:
     caller.require(Role.OPERATOR)
     with caller.read() as session:
         row = own_connection(caller, session, slug)
+    if row.refused_at and now() < row.refused_at + _AFTER_A_REFUSAL:
+        raise _resting(slug, "the server did not accept the user's password or key.", row.refused_at)
     try:
         yield row.kind, msgspec.json.decode(caller.app.vault.open(row.secret))
+    except SignInRefused as error:
+        with caller.app.db.write() as session:
+            unchanged = update(Connection).where(Connection.id == row.id, Connection.secret == row.secret)
+            session.execute(unchanged.values(refused_at=(at := now())))
+        raise _resting(slug, str(error), at) from None
     except (ConnectionLost, ConnectionRefused) as error:
         raise type(error)(f'connection "{slug}": {error}') from None
     except PermissionError:
@@ -130,6 +161,13 @@ def using(caller: Caller, slug: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def own_connection(caller: Caller, session: Session, slug: str) -> Connection:
     return caller.get(session, Connection, f'connection "{slug}"', Connection.slug == slug)
+
+
+def _resting(slug: str, reason: str, refused_at: datetime) -> ConnectionRefused:
+    return ConnectionRefused(
+        f'connection "{slug}": {reason.rstrip(".")}. So as not to lock the account, Darpan does not try again until the'
+        f" connection is saved again, or {refused_at + _AFTER_A_REFUSAL:%Y-%m-%d %H:%M} UTC."
+    )
 
 
 def _refuse_if_used(caller: Caller, session: Session, slug: str) -> None:
@@ -146,7 +184,7 @@ def _resolved(document: ConnectionDocument) -> tuple[str, dict[str, Any]]:
     if document.sftp:
         return "sftp", _sftp_login(document.sftp)
     if document.sql:
-        return "sql", {"url": _database_url(document.sql)}
+        return "sql", {"url": _database_url(document.sql), "timeouts": document.sql.timeouts}
     assert document.folder
     if not (root := document.folder.root.expanduser().absolute()).is_dir():
         raise InvalidDefinition(f"the folder {root} does not exist.")
@@ -154,14 +192,16 @@ def _resolved(document: ConnectionDocument) -> tuple[str, dict[str, Any]]:
 
 
 def _sftp_login(settings: SftpSettings) -> dict[str, Any]:
-    from darpan_dagster.clients import sftp
+    from darpan_dagster.clients import sftp, ssh_keys
 
     key = settings.key_file.expanduser().read_text("latin-1") if settings.key_file else _secret(settings.key_env)
     secrets = _secret(settings.password_env), key, _secret(settings.passphrase_env)
-    login = sftp.SftpLogin(settings.host, settings.port, settings.user, settings.host_key, settings.root, *secrets)
-    sftp.public_key(login.host_key)
+    pinned = settings.host_key if isinstance(settings.host_key, str) else "\n".join(settings.host_key)
+    login = sftp.SftpLogin(settings.host, settings.port, settings.user, pinned, settings.root, *secrets)
+    for line in ssh_keys.key_lines(pinned) or [""]:
+        ssh_keys.public_keys(line)
     if key:
-        sftp.private_key(key, login.passphrase)
+        ssh_keys.private_key(key, login.passphrase)
     return asdict(login)
 
 

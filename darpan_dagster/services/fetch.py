@@ -1,27 +1,25 @@
 """Fetch a batch's two inputs, once, and keep their bytes."""
 
 import posixpath
-import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-import msgspec
-
 from darpan_dagster.clients import sql
 from darpan_dagster.clients.errors import ConnectionLost
 from darpan_dagster.clients.folder import copy
+from darpan_dagster.clients.watchdog import TO_END, Watchdog
+from darpan_dagster.clients.window import Window
 from darpan_dagster.services.app import Refused
 from darpan_dagster.services.attempt import Attempt
-from darpan_dagster.services.automation.decide import newest_pair
-from darpan_dagster.services.automation.firing import day_window
-from darpan_dagster.services.automation.patterns import Dropped, Pattern, day_of
+from darpan_dagster.services.automation.archive import archived_by
+from darpan_dagster.services.automation.locate import latest_execution, locate
 from darpan_dagster.services.background import in_background
-from darpan_dagster.services.batches import midnight
 from darpan_dagster.services.connections import open_files, using
 from darpan_dagster.services.origins import (
     Absent,
@@ -30,16 +28,18 @@ from darpan_dagster.services.origins import (
     Original,
     Query,
     RemoteFile,
+    Several,
     as_json,
     keeping,
     origin_of,
     originals_of,
 )
-from darpan_spark.errors import BadInput, DarpanError
+from darpan_dagster.store.automations import ArchivedFile
+from darpan_dagster.store.runs import Batch
+from darpan_spark.errors import BadInput, DarpanError, listed
 from darpan_spark.model import SIDES, Side
 
 BACKOFF_SECONDS = (1, 2, 4)
-_TO_STOP = 1  # seconds for a fetch to remove its partial file, which is otherwise the reaper's
 T = TypeVar("T")
 
 
@@ -52,7 +52,18 @@ def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
         return originals_of(attempt.batch)
     if attempt.batch.expired:
         raise Refused("this batch's inputs were deleted after `retention_days`.")
-    origins = _located(attempt, {side: origin_of(attempt.batch, side) for side in SIDES})
+    origins, stop = {side: origin_of(attempt.batch, side) for side in SIDES}, Event()
+    if unseen := {side: each for side, each in origins.items() if isinstance(each, RemoteFile) and not each.path}:
+        origins |= _retried(partial(locate, attempt, unseen), stop)
+    if several := [(side, origin) for side, origin in origins.items() if isinstance(origin, Several)]:
+        raise Refused(
+            " ".join(
+                f"{len(origin.paths)} files of {attempt.comparison.label(side)} fit {origin.pattern}"
+                f"{origin.token and ' for '}{origin.token}: {listed(origin.paths)}."
+                for side, origin in several
+            )
+            + " A side takes one file, so none was read. Merge them into one, or remove all but one."
+        )
     if absent := [(side, origin) for side, origin in origins.items() if isinstance(origin, Absent)]:
         raise NothingArrived(
             " ".join(
@@ -61,71 +72,32 @@ def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
                 for side, origin in absent
             )
         )
-    stop = Event()
     fetching = {
-        side: in_background(partial(_retried, partial(_fetch, attempt, side, origin, stop)))
+        side: in_background(partial(_retried, partial(_fetch, attempt, side, origin, stop), stop))
         for side, origin in origins.items()
     }
     try:
         originals = {side: each.result() for side, each in fetching.items()}
     finally:
         stop.set()
-        wait(fetching.values(), _TO_STOP)
+        wait(fetching.values(), TO_END)  # for a query to end, and a partial file to go
     with attempt.committing():
         attempt.batch.originals = as_json(originals)
     return originals
 
 
-def _located(attempt: Attempt, origins: dict[Side, Origin]) -> dict[Side, Origin]:
-    """Look for the files that no sensor has seen, as when an automation is run now."""
-    unseen = {side: each for side, each in origins.items() if isinstance(each, RemoteFile) and not each.path}
-    if not unseen:
-        return origins
-
-    def find(origin: RemoteFile) -> list[Dropped]:
-        with open_files(attempt.caller, origin.connection) as files:
-            return Pattern(origin.pattern).find(files)
-
-    token = next(iter(unseen.values())).token
-    pair = newest_pair({side: _retried(partial(find, origin)) for side, origin in unseen.items()}, token)
-    token = max((file.token for file in pair.values() if file), default="") or token
-    if not attempt.batch.window and (day := day_of(token)):
-        with attempt.committing():
-            attempt.batch.covers = midnight(day)
-    for side, file in pair.items():
-        origins[side] = (
-            msgspec.structs.replace(unseen[side], path=file.path) if file else Absent(unseen[side].pattern, token)
-        )
-    return origins
-
-
 def _fetch(attempt: Attempt, side: Side, origin: Origin, stop: Event) -> Original:
+    if isinstance(origin, RemoteFile) and origin.path:
+        return _fetch_remote(attempt, side, origin, origin.path, stop)
     with keeping(attempt.app, attempt.new_location("originals")) as kept:
-
-        def write(data: bytes) -> None:
-            if stop.is_set():
-                raise Refused("the fetch was stopped.")
-            kept.write(data)
-
+        write = _stoppable(kept.write, stop)
         if isinstance(origin, Query):
-            days = [datetime.fromisoformat(each) for each in attempt.batch.window]
-            window = dict(
-                zip(
-                    ("start", "end"),
-                    days or day_window(attempt.batch.covers.date(), origin.timezone),
-                    strict=True,
-                )
-            )
+            day = attempt.batch.covers.date()
+            start, end = [datetime.fromisoformat(at).date() for at in attempt.batch.window] or (day, day + timedelta(1))
             with using(attempt.caller, origin.connection) as (_, settings):
-                sql.export(settings["url"], origin.query, window, origin.timezone, write)
+                watchdog = Watchdog(**settings.get("timeouts", {}), stop=stop)
+                sql.export(settings["url"], origin.query, Window(start, end, origin.timezone), watchdog, write)
             return kept.original(f"{origin.connection}.csv")
-        if isinstance(origin, RemoteFile) and origin.path:
-            with open_files(attempt.caller, origin.connection) as files:
-                before = files.stat(origin.path)
-                files.download(origin.path, write)
-                if files.stat(origin.path) != before or kept.size != before.size:
-                    raise ConnectionLost(f"{origin.path} changed while it was being fetched.")
-            return kept.original(posixpath.basename(origin.path), origin.path)
         assert isinstance(origin, LocalFile), "an upload is already among the originals"
         path = Path(origin.path)
         try:
@@ -135,10 +107,53 @@ def _fetch(attempt: Attempt, side: Side, origin: Origin, stop: Event) -> Origina
         return kept.original(path.name)
 
 
-def _retried(work: Callable[[], T]) -> T:
+def _fetch_remote(attempt: Attempt, side: Side, origin: RemoteFile, path: str, stop: Event) -> Original:
+    """The file where it was dropped; or else where it was archived; or else as it was last reconciled."""
+    name = posixpath.basename(path)
+    if not origin.archived and (original := _download(attempt, origin.connection, path, name, stop)):
+        return original
+    with attempt.caller.read() as session:
+        archived = archived_by(attempt.batch.tenant, latest_execution(session, attempt.batch.id).automation_id)
+        same = ArchivedFile.side == side, ArchivedFile.token == origin.token, ArchivedFile.path == path
+        row = session.scalars(archived.where(*same)).first()
+        if not row or not (origin.archived or row.created_at > attempt.batch.created_at):
+            raise ConnectionLost(f'connection "{origin.connection}": {path} is no longer there.')
+        stored = originals_of(session.get_one(Batch, row.batch_id)).get(side)
+    if row.archived_as and (original := _download(attempt, origin.connection, row.archived_as, name, stop)):
+        return original
+    if stored and (attempt.app.storage / stored.location).exists():
+        return replace(stored, path=None)
+    raise Refused(f"{path} was archived, and neither that copy nor Darpan's own is left. Put the file in place again.")
+
+
+def _download(attempt: Attempt, connection: str, path: str, name: str, stop: Event) -> Original | None:
+    """None if there is no such file."""
+    with open_files(attempt.caller, connection) as files:
+        try:
+            before = files.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        with keeping(attempt.app, attempt.new_location("originals")) as kept:
+            files.download(path, _stoppable(kept.write, stop))
+            if files.stat(path) != before or kept.size != before.size:
+                raise ConnectionLost(f"{path} changed while it was being fetched.")
+            return kept.original(name, path)
+
+
+def _stoppable(write: Callable[[bytes], object], stop: Event) -> Callable[[bytes], None]:
+    def unless_stopped(data: bytes) -> None:
+        if stop.is_set():
+            raise Refused("the fetch was stopped.")
+        write(data)
+
+    return unless_stopped
+
+
+def _retried(work: Callable[[], T], stop: Event) -> T:
     for pause in BACKOFF_SECONDS:
         try:
             return work()
         except ConnectionLost:
-            time.sleep(pause)
+            if stop.wait(pause):
+                raise
     return work()

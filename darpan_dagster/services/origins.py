@@ -11,6 +11,7 @@ from upath import UPath
 
 from darpan_dagster.services.app import App
 from darpan_dagster.store.runs import Batch
+from darpan_spark import progress
 from darpan_spark.model import Side
 
 
@@ -31,6 +32,16 @@ class RemoteFile(msgspec.Struct, frozen=True, tag="remote"):
     pattern: str
     path: str | None = None
     token: str = ""
+    archive: str | None = None  # the folder that such files are moved to
+    archived: bool = False  # this one has been moved from `path`
+
+
+class Several(msgspec.Struct, frozen=True, tag="several"):
+    """The files of one side for one token, when there is more than one."""
+
+    pattern: str
+    token: str
+    paths: tuple[str, ...]
 
 
 class Absent(msgspec.Struct, frozen=True, tag="absent"):
@@ -46,7 +57,7 @@ class Query(msgspec.Struct, frozen=True, tag="query"):
     timezone: str
 
 
-Origin = LocalFile | Uploaded | RemoteFile | Absent | Query
+Origin = LocalFile | Uploaded | RemoteFile | Several | Absent | Query
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,7 @@ class Keeper:
         self._hash.update(data)
         self._file.write(data)
         self.size += len(data)
+        progress.mark()
         return len(data)
 
     def original(self, name: str, path: str | None = None) -> Original:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from darpan_dagster.store.alerts import ChatSpace
 from darpan_dagster.store.base import Owned
-from darpan_dagster.store.runs import RunResult
+from darpan_dagster.store.runs import Batch, RunResult
 
 
 class Connection(Owned):
@@ -18,6 +18,7 @@ class Connection(Owned):
     slug: Mapped[str]
     kind: Mapped[str]
     secret: Mapped[str]  # all its settings, encrypted
+    refused_at: Mapped[datetime | None]  # when its password or key was last not accepted
 
 
 class Automation(Owned):
@@ -45,3 +46,19 @@ class Execution(Owned):
     stamps: Mapped[dict[str, Any]]  # by side: which version of which file
     follow_up: Mapped[bool] = mapped_column(index=True)  # archiving or uploading is still to do
     note: Mapped[str | None]
+
+
+class ArchivedFile(Owned):
+    """The last file that an automation archived from one path, for one token."""
+
+    __tablename__ = "darpan_archived_files"
+    __table_args__ = (Index(None, "tenant", "automation_id", "token"),)
+
+    automation_id: Mapped[str]
+    side: Mapped[str]
+    token: Mapped[str]
+    connection: Mapped[str]
+    path: Mapped[str]  # where it was dropped
+    archived_as: Mapped[str | None]  # none once another file has that name
+    version: Mapped[str | None]  # its size and time when it was reconciled
+    batch_id: Mapped[str] = mapped_column(ForeignKey(Batch.id))  # whose original it is

@@ -8,9 +8,11 @@ import pytest
 from darpan_dagster.services.automation.decide import Due, Look, Watch
 from darpan_dagster.services.automation.document import AutomationDocument
 from darpan_dagster.services.automation.listing import Listing
+from darpan_dagster.services.automation.pairs import Found
 from darpan_dagster.services.automation.patterns import Dropped, Pattern
 from darpan_spark.documents import validated
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.values.zones import zone
 from support.automating import automation
 
 START = datetime(2026, 12, 15, 6, tzinfo=UTC)
@@ -45,10 +47,11 @@ class Server:
             )
             for side, p in self.document.patterns.items()
         }
-        look = Look(self.document, self.watch, listings, self.now)
-        firings = look.fires() if self.document.schedule else look.drops(self.fired)
-        self.fired += [{side: file and file.stamp for side, file in each.files.items()} for each in firings]
-        return [tuple(file and file.path for file in each.files.values()) for each in firings]
+        found = Found(self.document.patterns, {side: each.files for side, each in listings.items()})
+        look = Look(self.document, self.watch, listings, found, self.fired, self.now)
+        firings = look.fires() if self.document.schedule else look.drops()
+        self.fired += [each.stamps for each in firings]
+        return [tuple(" ".join(f.path for f in files) or None for files in each.files.values()) for each in firings]
 
 
 def test_a_pair_fires_once_when_both_have_stopped_changing():
@@ -109,7 +112,73 @@ def test_a_schedule_waits_for_its_days_files_until_the_deadline_and_takes_them_l
     assert server.after(0, "l_2026-12-14", "l_2026-12-13", "r_2026-12-13") == server.after(3000) == []
     assert server.after(600) == [("l_2026-12-14", None)]
     assert server.after(9000, "r_20261214") == []
-    assert (server.after(20), server.watch.due) == ([("l_2026-12-14", "r_20261214")], [])
+    assert server.after(20) == [("l_2026-12-14", "r_20261214")]
+    assert (server.after(32 * 86400), server.watch.due) == ([], [])
+
+
+@pytest.mark.parametrize("schedule", [None, "0 6 * * *"])
+@pytest.mark.parametrize(
+    ("patterns", "first", "second", "partner"),
+    [
+        (("l_{date}_*", "r_{date}"), "l_20261215_a", "l_20261215_b", "r_20261215"),
+        (("l_{date}", "r_{date}"), "l_20261215", "l_2026-12-15", "r_20261215"),
+        (("l_{batch}", "r_{batch}"), "l_x", "L_X", "r_x"),
+        (("*/l_{date}", "r"), "east/l_20261215", "west/l_20261215", "r"),
+        (("l", "r"), "l", "L", "r"),
+    ],
+)
+def test_rival_files_fire_together_once_and_the_one_that_is_left_fires_again(
+    schedule, patterns, first, second, partner
+):
+    server = Server(*patterns, schedule=schedule)
+    server.watch.due += [Due(START)] if schedule else []
+    server.after(0, first, second, partner)
+    assert server.after(20) == [(f"{first} {second}", partner)]
+    assert server.after(20, first) == server.after(9000) == []
+    del server.sizes[second]
+    assert server.after(10) + server.after(20) + server.after(20) == [(first, partner)]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_whatever_comes_and_goes_the_last_firing_of_a_day_holds_all_its_files(seed):
+    chance = random.Random(seed)
+    server, fired = Server("l_{date}_*", "r_{date}", schedule=chance.choice([None, "0 6 * * *"])), []
+    server.watch.due += [Due(START)] if server.document.schedule else []
+    server.after(0, "l_20261215_a", "r_20261215")
+    for _ in range(12):
+        name = f"l_20261215_{chance.choice('abc')}"
+        if name in server.sizes and len(server.sizes) > 2:
+            del server.sizes[name]
+        else:
+            server.sizes[name] = chance.randrange(10**9)
+        fired += server.after(10) + server.after(20)
+        there, last = {name for name in server.sizes if name[0] == "l"}, set(fired[-1][0].split())
+        assert there == last or (len(there) > 1 and there < last)
+
+
+def test_a_fire_takes_each_batch_of_its_day_and_those_that_come_later():
+    server = Server("l_{date}_{batch}", "r_{date}_{batch}", schedule="0 6 * * *")
+    server.watch.due.append(Due(START))
+    one, two, three, four = ((f"l_20261215_{n}", f"r_20261215_{n}") for n in range(1, 5))
+    server.after(0, *two, *one, "l_20261214_1", "r_20261214_1")
+    assert server.after(20) == [one, two]
+    assert (server.after(10, *three, four[0]), server.after(20)) == ([], [three])
+    assert (server.after(600), server.after(600)) == ([(four[0], None)], [])
+
+
+def test_a_file_that_changes_between_two_fires_of_its_day_waits_for_the_next():
+    server, pair = Server("l_{date}", "r_{date}", schedule="0 * * * *", settle="0s"), ("l_20261215", "r_20261215")
+    server.watch.due.append(Due(START))
+    assert (server.after(0, *pair), server.after(60, pair[0])) == ([pair], [])
+    server.watch.due.append(Due(START + timedelta(hours=1)))
+    assert (server.after(3600), len(server.watch.due)) == ([pair], 1)
+
+
+def test_schedules_and_windows_follow_the_present_rules_of_their_zone():
+    settings = document(schedule="0 6 * * *", timezone="America/Vancouver", window="previous_day")
+    fire = next(settings.fires_after(START))
+    assert (fire.tzinfo, fire.isoformat()) == (zone("America/Vancouver"), "2026-12-15T06:00:00-07:00")
+    assert settings.window_at(fire)[0].isoformat() == "2026-12-14T00:00:00-07:00"
 
 
 @pytest.mark.parametrize(
@@ -151,6 +220,8 @@ def test_names_give_their_date_or_batch(pattern, path, token):
         ({"window": "previous_day"}, "needs a `schedule`"),
         ({"left": {"connection": "c", "query": "SELECT 1; DELETE FROM t"}}, "one SELECT"),
         ({"left": {"connection": "c", "query": "DELETE FROM t"}}, "one SELECT"),
+        ({"left": {"connection": "c", "query": "SELECT ';'; SELECT ';'"}}, "one SELECT"),
+        ({"left": {"connection": "c", "query": "SELECT ':a', :day::date"}}, "but not :day"),
         ({"left": {"connection": "c", "query": "SELECT :start"}}, "need a `window`"),
     ],
 )

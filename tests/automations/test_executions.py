@@ -4,17 +4,15 @@ from contextlib import closing
 from datetime import timedelta
 
 import paramiko
-from sqlalchemy import update
 
 from darpan_dagster.services.automation.listing import Lister
 from darpan_dagster.services.automation.watch import tick
-from darpan_dagster.store.automations import Automation
 from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import Trigger
-from support.automating import automation, drop, executions, fire, on_folder, run_pending, work
+from support.automating import archiving, automation, drop, executions, fire, make_due, on_folder, run_pending, work
 from support.installation import LEFT, ORDERS, until
 
-ARCHIVING = {side: {**automation()[side], "archive": "done/2026"} for side in ("left", "right")}
+ARCHIVING = archiving("done/2026")
 
 
 def names(folder):
@@ -89,8 +87,7 @@ def test_missed_fires_are_made_up_each_with_its_own_window_of_a_database(darpan)
     connection = {"kind": "connection", "id": "db", "sql": {"url": f"sqlite:///{darpan.folder}/erp.db"}}
     darpan.save(connection, automation(**feeds, schedule="0 0 * * *", window="previous_day"))
     assert fire(darpan) == 0
-    with darpan.app.db.write() as session:
-        session.execute(update(Automation).values(scheduled_until=now() - timedelta(3)))
+    make_due(darpan, 3)
     assert (fire(darpan), fire(darpan)) == (3, 0)
     run_pending(darpan)
     results = [each["result"] for each in executions(darpan)]

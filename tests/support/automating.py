@@ -1,9 +1,21 @@
 """Set up an automation on a folder, and do by hand what the daemon would."""
 
+import csv
+import io
+from datetime import date, timedelta
+
+from sqlalchemy import update
+
+from darpan_dagster.clients import sql
+from darpan_dagster.clients.query_text import checked_query
+from darpan_dagster.clients.watchdog import Watchdog
+from darpan_dagster.clients.window import Window
 from darpan_dagster.launch import execute
 from darpan_dagster.services import launches
 from darpan_dagster.services.automation.listing import Lister
 from darpan_dagster.services.automation.watch import tick
+from darpan_dagster.store.automations import Automation
+from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import Trigger
 from support.installation import LEFT, RIGHT
 
@@ -21,6 +33,12 @@ def on_folder(darpan, **changes):
     return root
 
 
+def archiving(folder="done", **paths):
+    """Both sides, with an archive."""
+    feeds = {side: automation()[side] for side in ("left", "right")}
+    return {side: {**feed, "path": paths.get(side, feed["path"]), "archive": folder} for side, feed in feeds.items()}
+
+
 def drop(root, day, left=LEFT, right=RIGHT):
     for name, text in (("shop", left), ("erp", right)):
         if text is not None:
@@ -30,6 +48,12 @@ def drop(root, day, left=LEFT, right=RIGHT):
 def fire(darpan):
     with darpan.active():
         return sum(tick(darpan.app, Lister(), trigger, 30) for trigger in (Trigger.DROP, Trigger.SCHEDULE))
+
+
+def make_due(darpan, days=1):
+    """Make the schedules owe the fires of the last days."""
+    with darpan.app.db.write() as session:
+        session.execute(update(Automation).values(scheduled_until=now() - timedelta(days)))
 
 
 def run_pending(darpan):
@@ -47,3 +71,10 @@ def work(darpan):
 
 def executions(darpan):
     return darpan.json("automations", "executions")[::-1]
+
+
+def rows_of(url, query, timezone="UTC", watchdog=None):
+    """What a query gives for 14 December 2026, with its header."""
+    window, fetched = Window(date(2026, 12, 14), date(2026, 12, 15), timezone), bytearray()
+    sql.export(url, checked_query(query), window, watchdog or Watchdog(), fetched.extend)
+    return list(csv.reader(io.StringIO(fetched.decode(), newline="")))

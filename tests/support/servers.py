@@ -48,12 +48,12 @@ class Sshd:
 
 
 @contextmanager
-def sshd():
+def sshd(host_key_type="ed25519", **changes):
     """OpenSSH, for SFTP only."""
     with TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
-        for key in ("host", "user"):
-            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+        for key, kind in (("host", host_key_type), ("user", "ed25519")):
+            subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-f", folder / key], check=True)
         settings = {
             "ListenAddress": f"127.0.0.1:{port}",
             "HostKey": folder / "host",
@@ -64,6 +64,7 @@ def sshd():
             "Subsystem": "sftp internal-sftp",
             "ForceCommand": "internal-sftp",
             "DisableForwarding": "yes",
+            **changes,
         }
         (folder / "config").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
         with running(

@@ -1,20 +1,21 @@
 """Decide, from the files that are there and the clock, which firings are due. No I/O happens here."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import msgspec
 
+from darpan_dagster.services.automation.archive import WATCHED_FOR
 from darpan_dagster.services.automation.document import AutomationDocument, duration
 from darpan_dagster.services.automation.firing import Firing
 from darpan_dagster.services.automation.listing import Listing
-from darpan_dagster.services.automation.patterns import Dropped, in_order
+from darpan_dagster.services.automation.pairs import Found, Pair
+from darpan_dagster.services.automation.patterns import Dropped, State
 from darpan_spark.model import Side
 
 _HOLD = timedelta(minutes=10)  # how long a file that is being written keeps later ones waiting
-_LATE = timedelta(days=31)  # how long a schedule still looks for a dated file that it missed
+_ENDLESS = timedelta(hours=1)  # how long a scheduled fire waits for one
 
 
 class Sighting(msgspec.Struct):
@@ -25,7 +26,12 @@ class Sighting(msgspec.Struct):
 
 class Due(msgspec.Struct):
     at: datetime
-    missed: bool = False
+    missed: bool = False  # it has fired, but a file is still awaited
+    fired: bool = False
+
+    @property
+    def done(self) -> bool:
+        return self.fired or self.missed
 
 
 class Outage(msgspec.Struct):
@@ -40,114 +46,143 @@ class Watch(msgspec.Struct, omit_defaults=True):
     seen: dict[str, Sighting] = msgspec.field(default_factory=dict)
     due: list[Due] = msgspec.field(default_factory=list)
     outage: Outage | None = None
+    refused: dict[str, list[str]] = msgspec.field(default_factory=dict)  # by token: the rival files told of
 
 
-@dataclass(frozen=True)
+@dataclass
 class Look:
     """One look at an automation's files. It updates `watch` as it goes."""
 
     document: AutomationDocument
     watch: Watch
     listings: Mapping[Side, Listing]
+    found: Found
+    earlier: Iterable[Mapping[str, str | None]]  # the stamps of past firings, with none for a side that was absent
     now: datetime
+    _used: set[tuple[str, str | None]] = field(default_factory=set)
+    _reported: set[tuple[str, str | None]] = field(default_factory=set)
 
-    def drops(self, earlier: Iterable[Mapping[str, str | None]]) -> list[Firing]:
-        """`earlier` holds the stamps of past firings, with none for a side that was absent."""
-        used: set[tuple[str, str | None]] = set()
-        reported: set[tuple[str, str | None]] = set()
-        for stamps in earlier:
-            (used if all(stamps.values()) else reported).update(stamps.items())
-        patterns = self.document.patterns
-        # A side with a fixed name, beside one with a date or batch, serves every pair.
-        paired = [side for side, pattern in patterns.items() if pattern.tokens] or list(patterns)
-        by_token: dict[str, dict[Side, list[Dropped]]] = defaultdict(lambda: {side: [] for side in paired})
-        for side in paired:
-            for file in self.listings[side].files:
-                by_token[file.token][side].append(file)
-        firings: list[Firing] = []
-        previous, held = self._forget(), False
-        for token in sorted(by_token, key=in_order):
-            fresh = {side: [f for f in files if (side, f.stamp) not in used] for side, files in by_token[token].items()}
-            if not any(fresh.values()):
-                continue
-            # A corrected file pairs with its old partner, but a fixed name never pairs with yesterday's.
-            there = by_token[token] if any(pattern.tokens for pattern in patterns.values()) else fresh
-            files = {side: fresh.get(side) or there.get(side, self.listings[side].files)[-1:] for side in patterns}
-            sightings = {(side, f): self._sighted(previous, side, f) for side in files for f in files[side]}
-            writing = [seen for (side, _), seen in sightings.items() if not self._settled(side, seen)]
-            held = held or any(self.now - seen.first < _HOLD for seen in writing)
-            first = min(seen.first for (side, file), seen in sightings.items() if file in fresh.get(side, ()))
-            if all(files.values()) and not writing:
-                firings += [] if held else _pairs(token, files)
-            elif self.now - first >= (max(self.document.patience, _HOLD) if writing else self.document.patience):
-                ready = {s: [f for f in each if self._settled(s, sightings[s, f])] for s, each in files.items()}
-                present = {side: each[-1] if each else None for side, each in ready.items()}
-                if not all(present.values()) and any(f and (s, f.stamp) not in reported for s, f in present.items()):
-                    firings.append(Firing(token, present))
-        return firings
+    def __post_init__(self) -> None:
+        # The sightings start afresh, so that those of files that are done with fall away.
+        self._previous, self.watch.seen = self.watch.seen, {}
+        for stamps in self.earlier:
+            self._remember(stamps.items())
+
+    def drops(self) -> list[Firing]:
+        pairs = self.found.pairs
+        if not self.found.paired and not pairs[-1].rivals:  # a fixed name never pairs with yesterday's
+            pairs = [*pairs[:-1], pairs[-1].only(self._is_fresh)]
+        self._forget_refusals(pairs)
+        return self._as_they_land([pair for pair in pairs if self._is_news(pair)], Firing(), self.document.patience)
 
     def fires(self) -> list[Firing]:
-        """The scheduled fires whose files are there, or have been waited for long enough."""
-        previous, firings, waiting = self._forget(), [], []
-        for due in self.watch.due:
-            firing = Firing.scheduled(self.document, due.at)
-            files = newest_pair({side: each.files for side, each in self.listings.items()}, firing.token)
-            # Every file is sighted, whatever the others' state, so that they all settle together.
-            settled = [self._settled(side, self._sighted(previous, side, f)) for side, f in files.items() if f]
-            overdue = self.now - due.at - self.document.patience
+        """The scheduled fires whose files are there or have been waited for long enough, and what changed since."""
+        scheduled = [(due, Firing.scheduled(self.document, due.at)) for due in self.watch.due]
+        last = {firing.token: due for due, firing in scheduled}
+        scheduled = [(due, firing) for due, firing in scheduled if not due.done or due is last[firing.token]]
+        blind, firings = any(listing.problem for listing in self.listings.values()), []
+        if not blind:
+            self._forget_refusals(self.found.pairs)
+        for due, firing in scheduled:
             if any(listing.at < due.at for listing in self.listings.values()):
-                waiting.append(due)
-            elif any(listing.problem for listing in self.listings.values()):
-                if due.missed or overdue < timedelta():
-                    waiting.append(due)
-                else:
-                    firings.append(firing)  # the run looks again, with retries, and says what is wrong
-            elif all(files.values()):
-                if all(settled):
-                    firings.append(replace(firing, files=files))
-                elif not due.missed and self._endless(files):
-                    firings.append(replace(firing, files=dict.fromkeys(files)))
-                    waiting.append(Due(due.at, missed=True))
-                else:
-                    waiting.append(due)
-            elif due.missed or overdue < timedelta():
-                waiting += [due] if overdue < _LATE else []
-            else:
-                firings.append(replace(firing, files=files))
-                waiting += [Due(due.at, missed=True)] if firing.token else []
-        self.watch.due = waiting
+                continue
+            if not blind:
+                news = [p for p in self.found.pairs if p.token.startswith(firing.token) and self._is_news(p)]
+                firings += self._since(due, firing, news) if due.done else self._at(due, firing, news)
+            elif not due.done and self.now - due.at >= self.document.patience:
+                firings.append(firing)  # the run looks again, with retries, and says what is wrong
+                due.fired, due.missed = True, bool(firing.token)
+        archives = any(each.archive for each in self.document.watched.values())
+        self.watch.due = [
+            due
+            for due, firing in scheduled
+            if not due.done
+            or (
+                (firing.token or archives or due.missed or self.watch.refused)
+                and self.now - due.at < self.document.patience + WATCHED_FOR
+            )
+        ]
         return firings
 
-    def _endless(self, files: Mapping[Side, Dropped | None]) -> bool:
-        first = min(self.watch.seen[f"{side}:{file.path}"].first for side, file in files.items() if file)
-        return self.now - first > max(self.document.patience, timedelta(hours=1))
+    def _at(self, due: Due, firing: Firing, news: Sequence[Pair]) -> list[Firing]:
+        """A fire takes every pair that is new, or else the newest."""
+        pairs, overdue = news or [self.found.newest(firing.token)], self.now - due.at >= self.document.patience
+        # Every file is sighted, whatever the others' state, so that they all settle together.
+        writing = [seen for pair in pairs for seen in self._writing(pair) if pair.ready]
+        if any(self.now - seen.first <= max(self.document.patience, _ENDLESS) for seen in writing):
+            return []
+        pairs = [pair if pair.rivals or not pair.ready else pair.only(self._is_settled) for pair in pairs]
+        taken = [pair for pair in pairs if pair.ready or overdue]
+        if taken:
+            lone = not all(pair.ready for pair in pairs)
+            due.fired, due.missed = True, lone and bool(firing.token or writing or not overdue)
+        return [self._take(pair, firing) for pair in taken]
 
-    def _forget(self) -> dict[str, Sighting]:
-        """Start the sightings afresh, so that those of files that are done with fall away."""
-        previous, self.watch.seen = self.watch.seen, {}
-        return previous
+    def _since(self, due: Due, firing: Firing, news: Sequence[Pair]) -> list[Firing]:
+        """What came after a fire is taken as it lands, unless the next fire would take it."""
+        following = next(self.document.fires_after(due.at), None)
+        if due.missed:
+            news = [pair for pair in news if pair.ready or pair.token != firing.token]  # its absence has been told
+        elif following and Firing.scheduled(self.document, following).token == firing.token:
+            news = [pair for pair in news if pair.has(State.CHANGED) or pair.token in self.watch.refused]
+        firings = self._as_they_land(news, firing, max(self.document.patience, _HOLD))
+        if firings and len(firings) == len(news):
+            due.fired, due.missed = True, False
+        return firings
 
-    def _sighted(self, previous: Mapping[str, Sighting], side: Side, file: Dropped) -> Sighting:
-        name, at = f"{side}:{file.path}", self.listings[side].at
-        seen = previous.get(name) or Sighting(file.stamp, at, at)
+    def _as_they_land(self, news: Sequence[Pair], firing: Firing, patience: timedelta) -> list[Firing]:
+        firings, held = [], False
+        for pair in news:
+            writing = self._writing(pair)
+            lately = any(self.now - seen.first < _HOLD for seen in writing)
+            held = held or lately
+            first = min((self._sighted(*each).first for each in pair.only(self._is_fresh).each), default=self.now)
+            if (pair.ready and not writing) or (pair.rivals and not lately):
+                firings += [] if held else [self._take(pair, firing)]
+            elif not pair.rivals and self.now - first >= (max(patience, _HOLD) if writing else patience):
+                present = pair.only(self._is_settled)
+                firings += [self._take(present, firing)] if self._is_unreported(present) else []
+        return firings
+
+    def _take(self, pair: Pair, firing: Firing) -> Firing:
+        firing = replace(firing, token=pair.token, files=pair.files)
+        self._remember(firing.stamps.items())
+        self.watch.refused.pop(pair.token, None)
+        if pair.rivals:
+            self.watch.refused[pair.token] = pair.rivals
+        return firing
+
+    def _remember(self, stamps: Iterable[tuple[str, str | None]]) -> None:
+        (self._used if all(stamp for _, stamp in stamps) else self._reported).update(stamps)
+
+    def _forget_refusals(self, pairs: Iterable[Pair]) -> None:
+        ready = {pair.token for pair in pairs if pair.ready}
+        self.watch.refused = {token: rivals for token, rivals in self.watch.refused.items() if token in ready}
+
+    def _is_news(self, pair: Pair) -> bool:
+        """Rivals are told of once, and their pair is taken again when one of them is left."""
+        if (told := self.watch.refused.get(pair.token)) is not None:
+            return not pair.rivals or not set(pair.rivals) <= set(told)
+        return bool(pair.only(self._is_fresh).each) and (pair.ready or self._is_unreported(pair))
+
+    def _is_fresh(self, side: Side, file: Dropped) -> bool:
+        fires = file.state == State.DROPPED and side in (self.found.paired or self.listings)
+        return (fires or file.state == State.CHANGED) and (side, file.stamp) not in self._used
+
+    def _is_unreported(self, pair: Pair) -> bool:
+        return any((side, file.stamp) not in self._reported for side, file in pair.each)
+
+    def _writing(self, pair: Pair) -> list[Sighting]:
+        return [self._sighted(side, file) for side, file in pair.each if not self._is_settled(side, file)]
+
+    def _is_settled(self, side: Side, file: Dropped) -> bool:
+        """By our own clock, since the server's may be wrong."""
+        if file.state in (State.ARCHIVED, State.DELETED):
+            return True
+        return self.listings[side].at - self._sighted(side, file).unchanged_since >= duration(self.document.settle)
+
+    def _sighted(self, side: Side, file: Dropped) -> Sighting:
+        name, at = f"{side}:{file.place}", self.listings[side].at
+        seen = self._previous.get(name) or Sighting(file.stamp, at, at)
         self.watch.seen[name] = seen if seen.stamp == file.stamp else Sighting(file.stamp, seen.first, at)
         return self.watch.seen[name]
-
-    def _settled(self, side: Side, seen: Sighting) -> bool:
-        """By our own clock, since the server's may be wrong."""
-        return self.listings[side].at - seen.unchanged_since >= duration(self.document.settle)
-
-
-def newest_pair(files: Mapping[Side, list[Dropped]], day: str) -> dict[Side, Dropped | None]:
-    """Each side's newest file under the latest token that starts with `day`, a complete pair if there is one."""
-    tokens = [
-        {f.token for f in each if f.token.startswith(day)} for each in files.values() if any(f.token for f in each)
-    ]
-    token = max(set.intersection(*tokens) or set.union(*tokens), key=in_order, default=None) if tokens else None
-    return {side: next((f for f in reversed(each) if f.token in (token, "")), None) for side, each in files.items()}
-
-
-def _pairs(token: str, files: Mapping[Side, list[Dropped]]) -> Iterator[Firing]:
-    """Several new files under one token are each reconciled, oldest first."""
-    for turn in range(max(map(len, files.values()))):
-        yield Firing(token, {side: each[min(turn, len(each) - 1)] for side, each in files.items()})

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from darpan_dagster.clients.sql import checked_query, parameters_of
-from darpan_dagster.services.automation.patterns import Pattern, checked_path
+from darpan_dagster.clients.query_text import checked_query, parameters_of
+from darpan_dagster.services.automation.patterns import Pattern, Watched, checked_path
 from darpan_spark.documents import Document
 from darpan_spark.model import SIDES, Expression, Side, Slug, Text, known_timezone
+from darpan_spark.values.zones import zone
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 Duration = Annotated[str, Field(pattern=r"^[0-9]{1,5}[smhd]$", examples=["6h"])]
@@ -96,19 +96,24 @@ class AutomationDocument(Document):
         return {side: Pattern(path) for side in SIDES if (path := self.feed(side).path)}
 
     @property
+    def watched(self) -> dict[Side, Watched]:
+        feeds = {side: self.feed(side) for side in SIDES}
+        return {side: Watched(feed.connection, feed.path, feed.archive) for side, feed in feeds.items() if feed.path}
+
+    @property
     def patience(self) -> timedelta:
         """How long an absent file is waited for."""
         return duration(self.deadline or ("0s" if self.schedule else "24h"))
 
     def fires_after(self, moment: datetime) -> Iterator[datetime]:
-        return CronSim(self.schedule, moment.astimezone(ZoneInfo(self.timezone))) if self.schedule else iter(())
+        return CronSim(self.schedule, moment.astimezone(zone(self.timezone))) if self.schedule else iter(())
 
     def window_at(self, fire: datetime) -> tuple[datetime, datetime] | None:
         """The local midnights that start and end the window. Weeks start on Monday."""
         if not self.window:
             return None
-        zone = ZoneInfo(self.timezone)
-        end = datetime.combine(fire.astimezone(zone).date(), time(), zone)
+        local = zone(self.timezone)
+        end = datetime.combine(fire.astimezone(local).date(), time(), local)
         if self.window == "previous_month":
             end = end.replace(day=1)
             return (end - timedelta(1)).replace(day=1), end

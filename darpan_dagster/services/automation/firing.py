@@ -1,9 +1,8 @@
 """Turn one firing of an automation into a batch, a pending run result and an execution."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import date, datetime, timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -11,12 +10,13 @@ from sqlalchemy.orm import Session
 from darpan_dagster.services import batches
 from darpan_dagster.services.app import App, Caller, Role
 from darpan_dagster.services.automation.document import AutomationDocument
-from darpan_dagster.services.automation.patterns import Dropped, day_of
-from darpan_dagster.services.origins import Absent, Origin, Query, RemoteFile
+from darpan_dagster.services.automation.patterns import Dropped, State, Watched, day_of
+from darpan_dagster.services.origins import Absent, Origin, Query, RemoteFile, Several
 from darpan_dagster.store.automations import Automation, Execution
 from darpan_dagster.store.base import now
 from darpan_dagster.store.runs import Batch, Launcher, RunResult, Status, Trigger
 from darpan_spark.model import SIDES, Side
+from darpan_spark.values.zones import zone
 
 RETRY_AFTER = (timedelta(minutes=1), timedelta(minutes=15))
 
@@ -24,7 +24,7 @@ RETRY_AFTER = (timedelta(minutes=1), timedelta(minutes=15))
 @dataclass(frozen=True)
 class Firing:
     token: str = ""
-    files: Mapping[Side, Dropped | None] = field(default_factory=dict)  # a side not named here is looked for later
+    files: Mapping[Side, Sequence[Dropped]] = field(default_factory=dict)  # a side not named here is looked for later
     window: tuple[datetime, datetime] | None = None
     day: date | None = None
 
@@ -32,9 +32,15 @@ class Firing:
     def scheduled(cls, document: AutomationDocument, at: datetime) -> "Firing":
         """`{date}` is the window's first day, or without a window the day of the fire."""
         window = document.window_at(at)
-        day = (window[0] if window else at.astimezone(ZoneInfo(document.timezone))).date()
+        day = (window[0] if window else at.astimezone(zone(document.timezone))).date()
         dated = any("date" in pattern.tokens for pattern in document.patterns.values())
         return cls(day.isoformat() if dated else "", {}, window, day if window or dated else None)
+
+    @property
+    def stamps(self) -> dict[Side, str | None]:
+        """Which version of which file each side reads. None is read if a side has several."""
+        several = any(len(files) > 1 for files in self.files.values())
+        return {side: files[0].stamp if files and not several else None for side, files in self.files.items()}
 
 
 def fire(
@@ -50,8 +56,7 @@ def fire(
     covers = batches.midnight(day) if day else now()
     batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, covers)
     batch.window = [moment.isoformat() for moment in firing.window or ()]
-    stamps = {side: file.stamp if file else None for side, file in firing.files.items()}
-    return _execution(caller, session, document.id, batch, firing.token, stamps, trigger, launcher)
+    return _execution(caller, session, document.id, batch, firing.token, firing.stamps, trigger, launcher)
 
 
 def retry_failures(app: App) -> None:
@@ -82,9 +87,13 @@ def automation_caller(app: App, tenant: str) -> Caller:
     return Caller(app, tenant, Role.OPERATOR, "automation")
 
 
-def day_window(day: date, timezone: str) -> tuple[datetime, datetime]:
-    start = datetime.combine(day, time(), ZoneInfo(timezone))
-    return start, start + timedelta(1)
+def file_origin(watched: Watched, token: str, files: Sequence[Dropped]) -> Origin:
+    if not files:
+        return Absent(watched.pattern, token)
+    if len(files) > 1:
+        return Several(watched.pattern, token, tuple(file.place for file in files))
+    archived = files[0].state != State.DROPPED
+    return RemoteFile(watched.connection, watched.pattern, files[0].path, token, watched.archive, archived)
 
 
 def _execution(
@@ -117,7 +126,5 @@ def _origin(document: AutomationDocument, side: Side, firing: Firing) -> Origin:
     if not feed.path:
         return Query(feed.connection, feed.query or "", document.timezone)
     if side not in firing.files:
-        return RemoteFile(feed.connection, feed.path, token=firing.token)
-    if file := firing.files[side]:
-        return RemoteFile(feed.connection, feed.path, file.path, firing.token)
-    return Absent(feed.path, firing.token)
+        return RemoteFile(feed.connection, feed.path, token=firing.token, archive=feed.archive)
+    return file_origin(document.watched[side], firing.token, firing.files[side])

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from functools import partial
 
 from filelock import Timeout
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, delete, select, update
 
+from darpan_dagster.clients.files import Entry, Files
 from darpan_dagster.services import outputs
 from darpan_dagster.services.app import App, Caller, NotFound
+from darpan_dagster.services.automation.archive import archived_by, version_of
 from darpan_dagster.services.automation.document import AutomationDocument, ResultUpload
 from darpan_dagster.services.automation.firing import automation_caller
 from darpan_dagster.services.connections import open_files
 from darpan_dagster.services.origins import Original, RemoteFile, origin_of, originals_of
-from darpan_dagster.store.automations import Automation, Execution
+from darpan_dagster.store.automations import ArchivedFile, Automation, Execution
 from darpan_dagster.store.runs import ACTIVE, Batch, RunResult, Status
 from darpan_spark.errors import DarpanError
 
@@ -65,30 +67,54 @@ def _archive(caller: Caller, document: AutomationDocument, execution: Execution,
             select(Batch).join(RunResult).where(RunResult.automation_id == document.id, RunResult.status.in_(ACTIVE))
         )
         queued = session.scalars(unfetched.where(Batch.tenant == caller.tenant)).all()
+        same_token = archived_by(caller.tenant, document.id).where(ArchivedFile.token == execution.token)
+        archived = session.scalars(same_token).all()
     for side, original in originals_of(batch).items():
         origin, folder = origin_of(batch, side), document.feed(side).archive
         if not (folder and original.path and isinstance(origin, RemoteFile)):
             continue
+        known = {row.archived_as: row for row in archived if row.side == side}
+        if done := next((row for row in known.values() if row.batch_id == batch.id), None):  # by an earlier try
+            yield f"Archived as {done.archived_as or done.path}."
+            continue
         if any(other.sources[side].get("path") == original.path for other in queued):
             continue  # the last execution that needs it archives it
-        note, moved = _move_if_unchanged(caller, origin.connection, original.path, original, folder)
-        if moved and side in execution.stamps:  # the same file dropped again is a new drop
+        kept = known.get(original.path)
+        with open_files(caller, origin.connection) as files:
+            try:
+                entry = _if_unchanged(files, original.path, original)
+            except FileNotFoundError:
+                yield f"{original.path} is no longer there."
+                continue
+            if not entry:
+                yield f"{original.path} has changed since it was staged, so it stays."
+                continue
+            row = ArchivedFile(tenant=caller.tenant, automation_id=document.id, side=side, token=execution.token)
+            row.connection, row.path = origin.connection, kept.path if kept else original.path
+            row.archived_as = original.path if kept else files.move(original.path, folder)
+            row.version, row.batch_id = version_of(entry), batch.id
+            _record(caller, row)
+        if side in execution.stamps:  # the same file dropped again is a new drop
             execution.stamps = {**execution.stamps, side: "archived"}
-        yield note
+        yield f"Archived as {row.archived_as}."
 
 
-def _move_if_unchanged(caller: Caller, connection: str, path: str, original: Original, folder: str) -> tuple[str, bool]:
-    with open_files(caller, connection) as files:
-        content = hashlib.sha256()
-        try:
-            before = files.stat(path)
-            if before.size == original.size:  # times are whole seconds over SFTP, so only the bytes prove it
-                files.download(path, content.update)
-            if content.hexdigest() != original.sha256 or files.stat(path) != before:
-                return f"{path} has changed since it was staged, so it stays.", False
-        except FileNotFoundError:
-            return f"{path} is no longer there.", False
-        return f"Archived as {files.move(path, folder)}.", True
+def _if_unchanged(files: Files, path: str, original: Original) -> Entry | None:
+    content, before = hashlib.sha256(), files.stat(path)
+    if before.size == original.size:  # times are whole seconds over SFTP, so only the bytes prove it
+        files.download(path, content.update)
+    return before if content.hexdigest() == original.sha256 and files.stat(path) == before else None
+
+
+def _record(caller: Caller, row: ArchivedFile) -> None:
+    def same(*names: str) -> list[ColumnElement[bool]]:
+        return [getattr(ArchivedFile, name) == getattr(row, name) for name in ("tenant", *names)]
+
+    with caller.app.db.write() as session:
+        session.execute(delete(ArchivedFile).where(*same("automation_id", "side", "token", "path")))
+        # An archive that was cleared out gives its names to other files.
+        session.execute(update(ArchivedFile).where(*same("connection", "archived_as")).values(archived_as=None))
+        session.add(row)
 
 
 def _upload(caller: Caller, upload: ResultUpload, result: RunResult) -> str:

@@ -2,17 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from enum import Enum, auto
 from functools import cached_property
 
-from darpan_dagster.clients.files import Files
+from darpan_dagster.clients.errors import ConnectionRefused
+from darpan_dagster.clients.files import Entry, Files
 
 _PIECE = re.compile(r"\{date(?::[^{}/]+)?\}|\{batch\}|.", re.S)
 _DIGITS = {"%Y": "[0-9]{4}", "%y": "[0-9]{2}", "%m": "[0-9]{2}", "%d": "[0-9]{2}"}
 # What upload tools call a file while they write it.
 _UNFINISHED = re.compile(r"(?i)^[.~]|\.(part|filepart|partial|tmp|temp|crdownload)$")
+
+
+class State(Enum):
+    DROPPED = auto()  # where its pattern looks
+    ARCHIVED = auto()  # as it was reconciled
+    CHANGED = auto()  # written to in the archive
+    DELETED = auto()  # from the archive
 
 
 @dataclass(frozen=True)
@@ -23,10 +31,25 @@ class Dropped:
     size: int
     modified: float
     token: str  # what its partner's name must hold too
+    state: State = State.DROPPED
+    archived_as: str | None = None
+
+    @property
+    def place(self) -> str:
+        return self.archived_as or self.path
 
     @property
     def stamp(self) -> str:
-        return f"{self.size}:{self.modified}:{self.path}"
+        return f"{self.size}:{self.modified}:{self.place}"
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Where a side's files are looked for."""
+
+    connection: str
+    pattern: str
+    archive: str | None
 
 
 @dataclass(frozen=True)
@@ -48,8 +71,8 @@ class Pattern:
             if sorted(each.lower() for each in re.findall("%.?", layout)) != ["%d", "%m", "%y"] or "%M" in layout:
                 raise ValueError("a date in a path is spelt with %Y (or %y), %m and %d.")
 
-    def find(self, files: Files) -> list[Dropped]:
-        """The files that fit, oldest first."""
+    def find(self, files: Files, archive: str | None = None) -> list[Dropped]:
+        """The files that fit, oldest first. A wildcard does not lead into the `archive`."""
         *parents, name = self.text.split("/")
         folders = [""]
         for parent in parents:
@@ -57,7 +80,8 @@ class Pattern:
         found = [
             Dropped(path, entry.size, entry.modified, token)
             for folder in folders
-            for entry in files.entries(folder)
+            if folder != archive
+            for entry in self._entries(files, folder)
             if not entry.is_folder
             and (not _UNFINISHED.search(entry.name) or _UNFINISHED.search(name))
             and (token := self.token_of(path := posixpath.join(folder, entry.name))) is not None
@@ -92,12 +116,20 @@ class Pattern:
     def _regex(self) -> re.Pattern[str]:
         return re.compile("".join(map(_translated, _PIECE.findall(self.text))), re.I)
 
-    def _subfolders(self, files: Files, folder: str, name: str) -> Iterator[str]:
+    def _subfolders(self, files: Files, folder: str, name: str) -> list[str]:
         if not re.search("[*{]", name):
-            yield name
-            return
+            return [name]
         fits = Pattern(name)._regex.fullmatch
-        yield from (entry.name for entry in files.entries(folder) if entry.is_folder and fits(entry.name))
+        return [entry.name for entry in self._entries(files, folder) if entry.is_folder and fits(entry.name)]
+
+    def _entries(self, files: Files, folder: str) -> list[Entry]:
+        """The folder before the first wildcard must be there. Those below it come with their files."""
+        if folder != posixpath.dirname(re.split("[*{]", self.text)[0]):
+            return files.entries_if_there(folder)
+        try:
+            return files.entries(folder)
+        except (FileNotFoundError, NotADirectoryError):
+            raise ConnectionRefused(f'there is no folder "{folder}". Make it, or correct the path.') from None
 
 
 def checked_path(path: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
@@ -11,10 +12,13 @@ from sqlalchemy.orm import Session
 
 from darpan_dagster.services import results
 from darpan_dagster.services.app import App, Caller
+from darpan_dagster.services.automation import archive
 from darpan_dagster.services.automation.decide import Due, Look, Outage, Watch
 from darpan_dagster.services.automation.document import AutomationDocument
 from darpan_dagster.services.automation.firing import Firing, automation_caller, fire
 from darpan_dagster.services.automation.listing import Host, Lister, Listing
+from darpan_dagster.services.automation.pairs import Found
+from darpan_dagster.services.automation.patterns import Watched
 from darpan_dagster.services.origins import as_json
 from darpan_dagster.store.automations import Automation, Execution
 from darpan_dagster.store.base import now
@@ -31,21 +35,25 @@ def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
     """Look at every automation with this trigger, and say how many executions that made."""
     with app.db.read() as session:
         rows = session.scalars(select(Automation).where(Automation.paused.is_(False))).all()
-    watched, wanted = [], defaultdict[Host, set[str]](set)
+    watched, wanted, awaited = [], defaultdict[Host, set[Watched]](set), set[Host]()
     for row in rows:
         document = AutomationDocument.model_validate(row.document)
         if bool(document.schedule) != (trigger == Trigger.SCHEDULE):
             continue
-        if not document.schedule or row.watch.get("due") or _fires_due(document, row):
+        watch = msgspec.convert(row.watch, Watch)
+        firing = not document.schedule or _fires_due(document, row)
+        if firing or watch.due:
             watched.append((row, document))
-            for side, pattern in document.patterns.items():
-                wanted[row.tenant, document.feed(side).connection].add(pattern.text)
-    found, fired = lister.listings(app, wanted, seconds), 0
+            for each in document.watched.values():
+                wanted[row.tenant, each.connection].add(each)
+                if firing or watch.seen or any(due.missed or not due.fired for due in watch.due):
+                    awaited.add((row.tenant, each.connection))
+    found, fired = lister.listings(app, wanted, awaited, seconds), 0
     for row, document in watched:
         listings = {
             side: listing
-            for side, pattern in document.patterns.items()
-            if (listing := found.get((row.tenant, document.feed(side).connection), {}).get(pattern.text))
+            for side, each in document.watched.items()
+            if (listing := found.get((row.tenant, each.connection), {}).get(each))
         }
         if len(listings) == len(document.patterns):
             try:
@@ -61,39 +69,47 @@ def _advance(caller: Caller, known: Automation, document: AutomationDocument, li
         row = session.get(Automation, known.id)
         if not row or row.paused or row.document != known.document:
             return 0
-        look = Look(document, msgspec.convert(row.watch, Watch), listings, now())
-        if document.schedule:
-            for moment in _fires_due(document, row):
-                look.watch.due.append(Due(moment))
-                row.scheduled_until = moment
-            firings, trigger = look.fires(), Trigger.SCHEDULE
+        archived = archive.still_needed(session, row.tenant, row.slug, listings.values())
+        if any(each.created_at > listing.at for each in archived[-1:] for listing in listings.values()):
+            return 0  # a file has moved since it was listed
+        watch, firings = msgspec.convert(row.watch, Watch), []
+        problem = next((listing for listing in listings.values() if listing.problem), None)
+        if problem and not document.schedule:
+            _note_outage(caller, session, document, watch, problem)
         else:
-            firings, trigger = _drops(caller, session, look), Trigger.DROP
+            watch.outage = None
+            for moment in _fires_due(document, row):
+                watch.due.append(Due(moment))
+                row.scheduled_until = moment
+            found = archive.with_archived(document.watched, listings, archived)
+            look = Look(document, watch, listings, found, _earlier(session, row, found), now())
+            firings = look.fires() if document.schedule else look.drops()
+        trigger = Trigger.SCHEDULE if document.schedule else Trigger.DROP
         for firing in firings:
             fire(caller, session, document, firing, trigger, Launcher.DAEMON)
-        row.watch = as_json(look.watch)
+        row.watch = as_json(watch)
         return len(firings)
 
 
-def _drops(caller: Caller, session: Session, look: Look) -> list[Firing]:
-    if problems := [listing for listing in look.listings.values() if listing.problem]:
-        _note_outage(caller, session, look, problems[0])
-        return []
-    look.watch.outage = None
-    tokens = {file.token for listing in look.listings.values() for file in listing.files}
-    mine = Execution.tenant == caller.tenant, Execution.automation_id == look.document.id
-    earlier = select(Execution.stamps).where(*mine, Execution.token.in_(tokens) if len(tokens) < 1000 else mine[0])
-    return look.drops(session.scalars(earlier) if tokens else ())
+def _earlier(session: Session, row: Automation, found: Found) -> Iterable[Mapping[str, str | None]]:
+    """The stamps of the executions that may have read these files. A fire's token can be just its day, or none."""
+    tokens = {part for files in found.files.values() for file in files for part in (file.token, file.token[:10], "")}
+    earlier = select(Execution.stamps).where(Execution.tenant == row.tenant, Execution.automation_id == row.slug)
+    if len(tokens) < archive.MOST_TOKENS:
+        earlier = earlier.where(Execution.token.in_(tokens))
+    return session.scalars(earlier) if tokens else ()
 
 
-def _note_outage(caller: Caller, session: Session, look: Look, listing: Listing) -> None:
+def _note_outage(
+    caller: Caller, session: Session, document: AutomationDocument, watch: Watch, listing: Listing
+) -> None:
     """Files that cannot be seen would otherwise wait in silence, so one failed execution tells of it."""
-    outage = look.watch.outage = look.watch.outage or Outage(look.now, "")
+    outage = watch.outage = watch.outage or Outage(now(), "")
     outage.reason = listing.problem or ""
-    if not outage.told and (listing.lasting or look.now - outage.since >= _OUTAGE):
+    if not outage.told and (listing.lasting or now() - outage.since >= _OUTAGE):
         outage.told = True
-        unseen = Firing(files=dict.fromkeys(look.listings))
-        execution = fire(caller, session, look.document, unseen, Trigger.DROP, Launcher.DAEMON)
+        unseen = Firing(files=dict.fromkeys(document.watched, ()))
+        execution = fire(caller, session, document, unseen, Trigger.DROP, Launcher.DAEMON)
         message = f"Dropped files cannot be listed, and will be reconciled once they can: {outage.reason}"
         results.end(session.get_one(RunResult, execution.run_result_id), Status.FAILED, message)
 
