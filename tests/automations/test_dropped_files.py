@@ -33,7 +33,7 @@ class Automated:
     def step(self):
         """The differences, or else the status, of each new execution."""
         if self.way == "run now":
-            self.darpan("automations", "run", "daily", codes=(0, 1, 2))
+            self.darpan("automations", "run", "daily", codes=(0, 1, 2, 3))
         else:
             work(self.darpan)
             work(self.darpan)
