@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from darpan_spark.gate import guarded
+
 EMBEDDED = "embedded"
+_EMBEDDED_URL = "sc://127.0.0.1:0"  # never dialled: `getOrCreate` finds the session that `_sail` made
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,15 @@ class EngineSettings:
 
 
 def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
-    """The session's settings. This starts the embedded engine, which spills into `scratch`."""
+    """The session's settings. This starts the embedded engine, which spills into `scratch`, and its one session."""
     config = {
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.ansi.enabled": "true",
         "spark.python.sql.dataFrameDebugging.enabled": "false",  # it walks the stack for every expression
     }
     if settings.embedded:
-        host, port = _sail(settings.working_memory, scratch).listening_address
-        return {**config, "spark.remote": f"sc://{host}:{port}"}
+        _sail(settings.working_memory, scratch)
+        return {**config, "spark.remote": _EMBEDDED_URL}
     if settings.spark.startswith("sc://"):
         return {**config, "spark.remote": settings.spark, **settings.extra}
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -56,6 +60,8 @@ def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
             "spark.local.dir": str(scratch),
             "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
         }
+    if re.fullmatch(r"local(\[.*\])?", settings.spark):  # its two ports then want a secret, which Spark makes up
+        config["spark.authenticate"] = "true"
     return {**config, **settings.extra}
 
 
@@ -67,6 +73,7 @@ def _sail(pool: int, scratch: Path) -> Any:
         "SAIL_RUNTIME__MEMORY_POOL__FAIR__MAX_SIZE": str(pool),
         "SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(scratch)], ensure_ascii=False),
         "SAIL_RUNTIME__TEMPORARY_FILES__MAX_SIZE": str(1 << 50),
+        "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 86400),  # or an idle session loses its settings
         "SAIL_PARQUET__DICTIONARY_ENABLED": "false",
         "SAIL_PARQUET__STATISTICS_ENABLED": "none",
         "SAIL_PARQUET__SKIP_ARROW_METADATA": "true",  # or pyarrow reads string views, which its kernels refuse
@@ -74,10 +81,22 @@ def _sail(pool: int, scratch: Path) -> Any:
         "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
     }.items():
         os.environ.setdefault(name, value)
-    # gRPC would send even this connection through the proxy that alerts need.
-    os.environ["no_grpc_proxy"] = f"127.0.0.1,{os.environ.get('no_grpc_proxy') or os.environ.get('no_proxy', '')}"  # noqa: SIM112
     from pysail.spark import SparkConnectServer
+    from pyspark.sql.connect.client import DefaultChannelBuilder
+    from pyspark.sql.connect.session import SparkSession
 
     server = SparkConnectServer("127.0.0.1", 0)
-    server.start()
+
+    def start() -> Any:
+        server.start()
+        return server.listening_address
+
+    target = guarded(start)
+
+    class ThroughTheGate(DefaultChannelBuilder):
+        def toChannel(self) -> Any:
+            self.setChannelOption("grpc.enable_http_proxy", 0)  # the one that alerts need
+            return self._insecure_channel(target)
+
+    SparkSession.builder.channelBuilder(ThroughTheGate(_EMBEDDED_URL)).create()
     return server
