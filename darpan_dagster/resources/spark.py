@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from darpan_dagster.process import spare_the_collector
 from darpan_dagster.services.app import App
 from darpan_dagster.services.cleanup import remove_dead_scratch
+from darpan_dagster.store.private import private_folder
 from darpan_spark.engine import Engine
 from darpan_spark.session import spark_config
 
@@ -20,8 +21,7 @@ def engine() -> Engine:
 
     def session() -> SparkSession:
         remove_dead_scratch(settings.home / "scratch")
-        scratch = settings.home / "scratch" / str(os.getpid())
-        scratch.mkdir(parents=True, exist_ok=True)
+        scratch = private_folder(settings.home / "scratch" / str(os.getpid()))
         # Made here, since Dagster stores the fields of resources in definitions, and these may be secret.
         spark: SparkSession = LazyPySparkResource(spark_config=spark_config(settings.engine, scratch)).spark_session
         return spark

@@ -12,9 +12,11 @@ from sqlalchemy import URL, ColumnElement, Select, select
 from sqlalchemy.orm import Session
 from upath import UPath
 
+from darpan_dagster.services.storage import prepare_area, restrict_areas
 from darpan_dagster.settings import Settings
 from darpan_dagster.store.base import Owned, Tenant
-from darpan_dagster.store.database import Database
+from darpan_dagster.store.database import Database, sqlite_files
+from darpan_dagster.store.private import restrict
 from darpan_spark.errors import DarpanError
 
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ class App:
             if not settings.postgres_url:
                 with self.db.engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        self._restrict_existing()
 
     @staticmethod
     def open() -> "App":
@@ -66,10 +69,12 @@ class App:
         return _opened(*sorted(item for item in os.environ.items() if item[0].startswith("DARPAN_")))
 
     def lock(self, name: str) -> FileLock:
-        return FileLock(self.settings.home / f"{name}.lock")
+        return FileLock(self.settings.home / f"{name}.lock", mode=0o600)
 
     @cached_property
     def storage(self) -> UPath:
+        for tenant in self._tenants():
+            prepare_area(self.settings, tenant)
         return self.settings.storage
 
     @cached_property
@@ -89,6 +94,19 @@ class App:
             if not session.get(Tenant, tenant):
                 raise NotFound(f'there is no tenant "{tenant}". `darpan tenant add` makes one.')
         return Caller(self, tenant, Role.OPERATOR, "operator")
+
+    def _restrict_existing(self) -> None:
+        """An earlier version, or a restored backup, may have left these open. The home itself may be anyone's."""
+        home = self.settings.home
+        named = (home / name for name in ("dagster", "secret.key", "dagster.token"))
+        spilled = (each for each in home.glob("scratch/*") if each.name.isdecimal())
+        for path in (*named, *spilled, *sqlite_files(home / "darpan.db")):
+            restrict(path)
+        restrict_areas(self.settings, self._tenants())
+
+    def _tenants(self) -> list[str]:
+        with self.db.read() as session:
+            return list(session.scalars(select(Tenant.slug)))
 
 
 @cache

@@ -1,13 +1,16 @@
 """Dagster's instance, which lives in `DARPAN_HOME` and is configured from Darpan's settings."""
 
 import os
+import re
+import secrets
 from typing import Any
 
 import yaml
 from dagster import DagsterInstance
 from dagster._core.instance.ref import InstanceRef
 
-from darpan_dagster.services.app import App
+from darpan_dagster.services.app import App, Refused
+from darpan_dagster.store.private import private_folder, write_secret
 
 PARTITIONS = "batches"
 RESULT_TAG = "darpan/run_result"
@@ -24,7 +27,7 @@ def open_instance(app: App) -> DagsterInstance:
         os.environ[_URL_VARIABLE] = app.settings.postgres_url
     text = "# Darpan writes this file from its own settings. Edits are lost.\n" + yaml.safe_dump(_config(app))
     with app.lock("dagster"):  # two processes must not create its tables at once
-        home.mkdir(exist_ok=True)
+        private_folder(home)
         file = home / "dagster.yaml"
         if not file.exists() or file.read_text() != text:
             file.write_text(text)
@@ -32,6 +35,17 @@ def open_instance(app: App) -> DagsterInstance:
         instance = DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_config(app)))
         instance.get_dynamic_partitions(PARTITIONS)
         return instance
+
+
+def ui_secret(app: App) -> str:
+    """What opens Dagster's UI. It is made once."""
+    file = app.settings.home / "dagster.token"
+    with app.lock("key"):
+        if not file.exists():
+            write_secret(file, secrets.token_urlsafe(32))
+    if not re.fullmatch(rb"[\w-]{32,}", secret := file.read_bytes().strip()):
+        raise Refused(f"{file} does not hold a token. Delete it, and `darpan up` makes a new one.")
+    return secret.decode()
 
 
 def _config(app: App) -> dict[str, Any]:

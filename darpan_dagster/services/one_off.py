@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from upath import UPath
 
+from darpan_dagster.services.storage import SHARED_SCRATCH, prepare_area
 from darpan_dagster.settings import Settings
 from darpan_spark.documents import load_documents, validated
 from darpan_spark.errors import InvalidDefinition
@@ -39,7 +40,10 @@ def workspace() -> Iterator[Callable[[Comparison, Path, Path, Callable[[str], No
     settings = Settings.load()
     with TemporaryDirectory(prefix="darpan-", ignore_cleanup_errors=True) as local:
         shared = settings.storage_url and not settings.engine.embedded  # a cluster cannot see this machine's files
-        folder = settings.storage / ".scratch" / secrets.token_hex(8) if shared else UPath(Path(local) / "work")
+        folder = UPath(Path(local) / "work")
+        if shared:
+            prepare_area(settings, SHARED_SCRATCH)
+            folder = settings.storage / SHARED_SCRATCH / secrets.token_hex(8)
 
         def compare(comparison: Comparison, left: Path, right: Path, starting: Callable[[str], None]) -> Output:
             inputs = Input(UPath(left.absolute()), left.name), Input(UPath(right.absolute()), right.name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from darpan_dagster.services import saved_runs
 from darpan_dagster.services.app import Caller, OverLimit, Role
 from darpan_dagster.services.origins import as_json, keeping
+from darpan_dagster.services.storage import prepare_area
 from darpan_dagster.store.access import Upload
 from darpan_dagster.store.base import new_id
 from darpan_spark.errors import InvalidDefinition
@@ -26,6 +27,7 @@ def receive(caller: Caller, name: str, chunks: Iterable[bytes], expected: int = 
     with caller.write(Role.MEMBER) as session:  # first, so that the reaper finds what a crash leaves
         check_size(caller, expected)
         session.add(upload := Upload(tenant=caller.tenant, location=location))
+    prepare_area(caller.app.settings, caller.tenant)  # the tenant may be newer than this server
     with keeping(caller.app, location) as file:
         for chunk in chunks:
             check_size(caller, file.size + len(chunk))

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import secrets
 from functools import cache
 
@@ -12,6 +11,7 @@ from sqlalchemy import select
 from darpan_dagster.services.app import App, Refused
 from darpan_dagster.store.alerts import ChatSpace
 from darpan_dagster.store.automations import Connection
+from darpan_dagster.store.private import write_secret
 from darpan_spark.errors import DarpanError
 
 MIN_KEY_LENGTH = 16
@@ -42,7 +42,7 @@ class Vault:
         with self._app.lock("rotation"):
             own_key = not self._app.settings.secret_key
             if own_key:  # the old key stays until nothing needs it, so a crash here loses nothing
-                self._write(f"{secrets.token_urlsafe(32)},{self._keys()}")
+                write_secret(self._file, f"{secrets.token_urlsafe(32)},{self._keys()}")
             with self._app.db.write() as session:
                 holders: list[Connection | ChatSpace] = [
                     *session.scalars(select(Connection)),
@@ -51,7 +51,7 @@ class Vault:
                 for holder in holders:
                     holder.secret = self.seal(self.open(holder.secret or ""))
             if own_key:
-                self._write(self._keys().partition(",")[0])
+                write_secret(self._file, self._keys().partition(",")[0])
             return len(holders)
 
     def _cipher(self) -> MultiFernet:
@@ -62,16 +62,8 @@ class Vault:
             return given.get_secret_value()
         with self._app.lock("key"):
             if not self._file.exists():
-                self._write(secrets.token_urlsafe(32))
+                write_secret(self._file, secrets.token_urlsafe(32))
         return self._file.read_text().strip()
-
-    def _write(self, keys: str) -> None:
-        partial = self._file.with_suffix(".partial")
-        with open(partial, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(keys)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._file)
 
 
 @cache

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
 from darpan_dagster.store import access, automations, history  # noqa: F401  (defines the tables)
+from darpan_dagster.store.private import private_file, restrict
 from darpan_spark.errors import DarpanError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -31,6 +33,7 @@ class Database:
             raise StoreUnavailable("DARPAN_DATABASE_URL must look like postgresql://user@host/database.") from None
         self._sqlite = self.engine.dialect.name == "sqlite"
         if self._sqlite:
+            _keep_private(self.engine.url.database or "")
             event.listen(self.engine, "connect", _configure_sqlite)
         self._migrate()
 
@@ -62,6 +65,23 @@ class Database:
         with self.write() as session:
             settings.attributes["connection"] = session.connection()
             command.upgrade(settings, "head")
+
+
+def sqlite_files(database: Path) -> list[Path]:
+    """A database's own file, and those that SQLite keeps beside it."""
+    return [Path(f"{database.resolve()}{ending}") for ending in ("", "-wal", "-shm", "-journal")]
+
+
+def _keep_private(name: str) -> None:
+    """SQLite gives new companions the permissions of the database."""
+    name = unquote(urlsplit(name).path) if name.startswith("file:") else name
+    if name not in ("", ":memory:"):
+        database, *companions = sqlite_files(Path(name))
+        if database.is_dir() or not database.parent.is_dir():
+            raise StoreUnavailable(f"the database cannot be used: {database} must be a file, in a folder that exists.")
+        private_file(database)
+        for companion in companions:
+            restrict(companion)
 
 
 def _version(connection: Connection) -> str | None:
