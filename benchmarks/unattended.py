@@ -29,7 +29,7 @@ from darpan_dagster.services.paging import Paging
 from darpan_dagster.store.runs import Trigger
 from support import automating, servers
 from support.chat import Chat, webhook
-from support.installation import ORDERS, Installation, answers, free_port, until
+from support.installation import ORDERS, Installation, until
 from support.rpc import Client
 
 
@@ -141,9 +141,8 @@ def _by_api(_, api, saved_run, left, right):
 @contextmanager
 def up(darpan, **environment):
     darpan.environment |= environment
-    with darpan.serving("up", "--dagster-port", port := free_port()) as address:
-        until(lambda: answers(f"http://127.0.0.1:{port}/server_info"))
-        yield address
+    with darpan.up() as ui:
+        yield ui.pages
 
 
 if __name__ == "__main__":

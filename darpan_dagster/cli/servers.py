@@ -31,6 +31,6 @@ def up(port: int, host: str, dagster_port: int) -> None:
     from darpan_dagster.services.supervisor import dagster_running
 
     server = Server(host, port)
-    with dagster_running(server.app, dagster_port):
-        click.echo(f"Review pages and API: {server.address}\nDagster's UI: http://127.0.0.1:{dagster_port}", err=True)
+    with dagster_running(server.app, dagster_port) as link:
+        click.echo(f"Review pages and API: {server.address}\nDagster's UI: {link}", err=True)
         server.run()

@@ -18,14 +18,16 @@ from dagster import serialize_value
 from filelock import Timeout
 
 from darpan_dagster.services.app import App, Refused
+from darpan_dagster.services.dagster_home import ui_secret
 
 log = logging.getLogger("darpan")
-LOOPBACK = "127.0.0.1"  # the UI has no login and shows every tenant
+LOOPBACK = "127.0.0.1"  # the UI shows every tenant, and has no TLS
 
 
 @contextmanager
-def dagster_running(app: App, port: int) -> Iterator[None]:
-    home = Path(app.dagster.root_directory)
+def dagster_running(app: App, port: int) -> Iterator[str]:
+    """Yields the link that opens Dagster's UI."""
+    home, link = Path(app.dagster.root_directory), f"http://{LOOPBACK}:{port}/?token={ui_secret(app)}"
     try:
         only_one = app.lock("up").acquire(timeout=0)
     except Timeout:
@@ -33,11 +35,13 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
     with only_one, TemporaryDirectory(prefix="darpan-") as sockets:
         _stop([each for each in psutil.process_iter(["cmdline"]) if _is_ours(each.info["cmdline"] or [], home)])
         try:
-            socket.create_server((LOOPBACK, port)).close()
+            # Held from here on, or another user could take the port, and the secret, while the webserver starts.
+            ui = socket.create_server((LOOPBACK, port))
         except OSError as error:
             raise Refused(f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port.") from None
-        code_socket, stopping = Path(sockets, "code"), Event()
-        commands, children = _commands(home, str(code_socket), port), dict[str, psutil.Popen]()
+        code_socket, stopping = Path(sockets, "code"), Event()  # in a folder that only this user can enter
+        commands = _commands(home, str(code_socket), ui, serialize_value(app.dagster.get_ref()))
+        children = dict[str, psutil.Popen]()
 
         def keep_running() -> None:
             while not stopping.wait(3 if len(children) == len(commands) else 0.1):
@@ -45,20 +49,21 @@ def dagster_running(app: App, port: int) -> Iterator[None]:
                     if (child := children.get(name)) and child.poll() is not None:
                         log.warning("Dagster's %s ended with code %s, and is being restarted.", name, child.returncode)
                     if not child or child.returncode is not None:
-                        children[name] = _start(command, serialize_value(app.dagster.get_ref()))
+                        children[name] = _start(command, [ui.fileno()] if name == "webserver" else [])
                     if not code_socket.exists():  # the others would start with a broken code location
                         break
 
         (watcher := Thread(target=keep_running, daemon=True)).start()
         try:
-            yield
+            yield link
         finally:
             stopping.set()
             watcher.join()
             _stop(list(children.values()))
+            ui.close()
 
 
-def _commands(home: Path, code_socket: str, port: int) -> dict[str, list[str]]:
+def _commands(home: Path, code_socket: str, ui: socket.socket, instance: str) -> dict[str, list[str]]:
     workspace = home / "workspace.yaml"
     workspace.write_text(
         yaml.safe_dump({"load_from": [{"grpc_server": {"socket": code_socket, "location_name": "darpan"}}]})
@@ -73,16 +78,19 @@ def _commands(home: Path, code_socket: str, port: int) -> dict[str, list[str]]:
         "--location-name",
         "darpan",
     ]
+    common = ["--log-level", "warning", "--instance-ref", instance]
     return {
-        "code server": ["dagster", "api", "grpc", *code, "--max-workers", "16"],
-        "daemon": ["dagster._daemon", "run", "-w", str(workspace)],
-        "webserver": ["dagster_webserver", "-w", str(workspace), "-h", LOOPBACK, "-p", str(port)],
+        "code server": ["dagster", "api", "grpc", *code, "--max-workers", "16", *common],
+        "daemon": ["dagster._daemon", "run", "-w", str(workspace), *common],
+        "webserver": ["darpan_dagster.dagster_ui", str(workspace), str(ui.fileno())],
     }
 
 
-def _start(command: list[str], instance: str) -> psutil.Popen:
-    arguments = [sys.executable, "-P", "-m", *command, "--log-level", "warning", "--instance-ref", instance]
-    return psutil.Popen(arguments, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+def _start(command: list[str], sockets: list[int]) -> psutil.Popen:
+    arguments = [sys.executable, "-P", "-m", *command]
+    return psutil.Popen(
+        arguments, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True, pass_fds=sockets
+    )
 
 
 def _is_ours(command: list[str], home: Path) -> bool:

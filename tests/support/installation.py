@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -40,6 +41,18 @@ class Done:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@dataclass
+class DagsterUi:
+    port: int
+    address: str
+    secret: str
+    pages: str  # the address of the API and the review pages
+
+    def graphql(self, query, **variables):
+        headers, body = {"authorization": f"Bearer {self.secret}"}, {"query": query, "variables": variables}
+        return requests.post(f"{self.address}/graphql", json=body, headers=headers, proxies={"http": ""}).json()["data"]
 
 
 class Installation:
@@ -131,6 +144,16 @@ class Installation:
         finally:
             server.send_signal(signal.SIGTERM)
             server.wait(60)
+
+    @contextmanager
+    def up(self, **options):
+        """Yields the UI of `darpan up`, once that has loaded Darpan's assets."""
+        port = free_port()
+        with self.serving("up", "--dagster-port", port, **options) as pages:
+            address, secret = re.findall(r"Dagster's UI: (\S+)/\?token=(\S+)", self.log.read_text())[-1]
+            ui = DagsterUi(port, address, secret, pages)
+            until(lambda: ui.graphql("{ assetNodes { id } }")["assetNodes"])
+            yield ui
 
 
 def free_port():

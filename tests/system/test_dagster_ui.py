@@ -5,20 +5,18 @@ from playwright.sync_api import expect
 
 from darpan_spark.pipeline import STAGES
 from support.browser import browser  # noqa: F401
-from support.installation import EXAMPLES, answers, free_port, until
+from support.installation import EXAMPLES, until
 
 
 def test_the_ui_shows_the_assets_materializes_a_batch_and_stays_on_loopback(darpan, browser):  # noqa: F811
     config, *files = (EXAMPLES / "orders" / name for name in ("saved-run.yaml", "shop.json", "erp.csv"))
     darpan("save", config)
     darpan("run", "orders", *files, "--covers", "2026-12-14")
-    port = free_port()
-    ui = f"http://127.0.0.1:{port}"
     # Another loopback address stands for the outside, which no test may listen on.
-    with darpan.serving("up", "--dagster-port", port, host="127.0.0.2"):
-        until(lambda: answers(f"{ui}/server_info"))
+    with darpan.up(host="127.0.0.2") as dagster:
+        ui, port = dagster.address, dagster.port
         family = psutil.Process().children(recursive=True)
-        ours = [each for each in family if "up" in each.cmdline() or "dagster_webserver" in each.cmdline()]
+        ours = [each for each in family if {"up", "darpan_dagster.dagster_ui"} & set(each.cmdline())]
         listening = {c.laddr for each in ours for c in each.net_connections() if c.status == "LISTEN"}
         assert [(ip, at == port) for ip, at in sorted(listening)] == [("127.0.0.1", True), ("127.0.0.2", False)]
 
@@ -26,7 +24,7 @@ def test_the_ui_shows_the_assets_materializes_a_batch_and_stays_on_loopback(darp
         page.set_default_timeout(90_000)
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
         page.add_init_script("localStorage.setItem('communityNux', '1')")
-        page.goto(f"{ui}/locations/darpan/asset-groups/reconciliation")
+        page.goto(f"{ui}/locations/darpan/asset-groups/reconciliation?token={dagster.secret}")
         for stage in STAGES:
             expect(page.get_by_text(stage, exact=True).first).to_be_visible(timeout=90_000)
         page.get_by_role("button", name=re.compile("Materialize all")).click()

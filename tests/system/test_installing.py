@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from support.installation import EXAMPLES, Installation, answers, free_port, until
+from support.installation import EXAMPLES, Installation
 
 CHECKOUT = EXAMPLES.parent
 
@@ -33,17 +33,13 @@ def test_run_and_up_work_from_an_installed_copy(tmp_path, origin):
     assert [Path(each).parents[1] for each in found.split()] == [packages, packages]
 
     shutil.copytree(EXAMPLES / "orders", tmp_path, dirs_exist_ok=True)
-    darpan, port = Installation(tmp_path), free_port()
+    darpan = Installation(tmp_path)
     darpan.program = environment / "bin/darpan"
     assert darpan.spawn("save", "saved-run.yaml").wait() == 0
     assert darpan.spawn("run", "orders", "shop.json", "erp.csv", "--out", "report.html").wait() == 1, (
         darpan.log.read_text()
     )
-    with darpan.serving("up", "--dagster-port", port) as address:
-        until(lambda: answers(f"http://127.0.0.1:{port}/server_info"))
-        query = {"query": "{ assetNodes { id } }"}
-        until(
-            lambda: len(requests.post(f"http://127.0.0.1:{port}/graphql", json=query).json()["data"]["assetNodes"]) == 6
-        )
-        assert "password" in requests.get(address).text
+    with darpan.up() as ui:
+        assert len(ui.graphql("{ assetNodes { id } }")["assetNodes"]) == 6
+        assert "password" in requests.get(ui.pages).text
     assert "12 differences" in (tmp_path / "report.html").read_text("utf-8")

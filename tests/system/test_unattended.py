@@ -8,7 +8,6 @@ from unittest import mock
 
 import psutil
 import pytest
-import requests
 from dagster import RunsFilter
 
 from darpan_dagster.services import batches, results
@@ -16,7 +15,7 @@ from darpan_dagster.store.runs import Launcher, RunResult, Status
 from darpan_spark.pipeline import STAGES
 from support.automating import automation, drop
 from support.chat import SECRET, Chat, webhook
-from support.installation import LEFT, ORDERS, RIGHT, Installation, answers, free_port, until
+from support.installation import LEFT, ORDERS, RIGHT, Installation, until
 
 pytestmark = pytest.mark.xdist_group("unattended")
 TERMINATE = "mutation($id: String!) { terminateRun(runId: $id) { __typename } }"
@@ -27,9 +26,9 @@ BACKFILL = "mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfi
 def up(tmp_path_factory, postgres, sshd):
     folder = tmp_path_factory.mktemp("up [1] ")
     with Chat(folder) as chat, mock.patch.dict("os.environ", chat.environment):
-        darpan, port = Installation(folder, DARPAN_DATABASE_URL=postgres.new_database()), free_port()
-        with darpan.serving("up", "--dagster-port", port):
-            yield SimpleNamespace(darpan=darpan, chat=chat, sshd=sshd, dagster=f"http://127.0.0.1:{port}")
+        darpan = Installation(folder, DARPAN_DATABASE_URL=postgres.new_database())
+        with darpan.up() as dagster:
+            yield SimpleNamespace(darpan=darpan, chat=chat, sshd=sshd, dagster=dagster)
         chat.shutdown()
     assert [
         each for each in psutil.process_iter(["cmdline"]) if str(darpan.home) in " ".join(each.info["cmdline"] or ())
@@ -94,8 +93,9 @@ def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up)
     assets = [*STAGES, "difference_history"]
     keys = [each["batch"] for each in up.darpan.json("runs", "--tenant", "backfill")]
     backfill = {"partitionNames": keys, "assetSelection": [{"path": [name]} for name in assets]}
-    launched = requests.post(f"{up.dagster}/graphql", json={"query": BACKFILL, "variables": {"p": backfill}}).json()
-    assert launched["data"]["launchPartitionBackfill"] == {"__typename": "LaunchBackfillSuccess"}
+    assert up.dagster.graphql(BACKFILL, p=backfill) == {
+        "launchPartitionBackfill": {"__typename": "LaunchBackfillSuccess"}
+    }
     until(lambda: up.darpan.app.dagster.get_backfills()[0].status.value != "REQUESTED", seconds=400)
     assert up.darpan.app.dagster.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
     assert runs(up, "backfill") == [("SUCCESS", 3)] * 10 + [("SUCCESS", 2)] * 10
@@ -110,7 +110,7 @@ def test_terminating_in_dagster_stops_a_run_that_waits_on_a_slow_query_and_tells
     drop(root, "2026-12-14")
     until(lambda: postgres.execute(url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
     (run,) = up.darpan.app.dagster.get_runs(RunsFilter(tags={"darpan/automation": "cancel/daily"}))
-    requests.post(f"{up.dagster}/graphql", json={"query": TERMINATE, "variables": {"id": run.run_id}})
+    up.dagster.graphql(TERMINATE, id=run.run_id)
     assert "CANCELLED" in until(lambda: up.chat.to("cancel"))[0]
     until(lambda: up.darpan.app.dagster.get_run_by_id(run.run_id).status.value == "CANCELED")
 
@@ -125,7 +125,7 @@ def test_no_secret_is_in_the_logs_either_database_or_the_home(up, postgres):
     if not up.chat.messages:
         drop(watching(up, "secrets"), "2026-12-14")
         until(lambda: up.chat.to("secrets"))
-    assert answers(f"{up.dagster}/server_info")
+    assert up.dagster.graphql("{ version }")
     dump = postgres.dump(up.darpan.environment["DARPAN_DATABASE_URL"])
     assert b"darpan_run_results" in dump and b"event_logs" in dump
     places = {path: path.read_bytes() for path in [up.darpan.log, *up.darpan.home.rglob("*")] if path.is_file()}
