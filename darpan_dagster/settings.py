@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import psutil
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr, field_validator
+from pydantic import BeforeValidator, ByteSize, Field, IPvAnyNetwork, SecretStr, field_validator
 from upath import UPath
 
 from darpan_spark.documents import Document, validated
@@ -30,6 +30,7 @@ class Settings(Document):
     secret_key: SecretStr | None = None
     app_base_url: Url | None = None
     allowed_origins: tuple[Url, ...] = ()
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     concurrent_runs: int = Field(2, ge=1)
     runs_per_tenant: int = Field(25, ge=1)
     max_upload: ByteSize = ByteSize(10 * 10**9)
@@ -62,10 +63,10 @@ class Settings(Document):
             raise ValueError("use postgresql://user:password@host/database.")
         return url
 
-    @field_validator("allowed_origins", mode="before")
+    @field_validator("allowed_origins", "trusted_proxies", mode="before")
     @classmethod
-    def _split(cls, origins: object) -> object:
-        return origins.replace(",", " ").split() if isinstance(origins, str) else origins
+    def _split(cls, several: object) -> object:
+        return several.replace(",", " ").split() if isinstance(several, str) else several
 
     @property
     def engine(self) -> EngineSettings:

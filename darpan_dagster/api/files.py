@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from darpan_dagster.api.refusals import refusal_of
-from darpan_dagster.api.rpc import TOKEN_HEADER
+from darpan_dagster.api.rpc import token_of
 from darpan_dagster.services import outputs, uploads
 from darpan_dagster.services.app import Caller, NotFound
 from darpan_dagster.services.users import authenticate
@@ -44,7 +44,7 @@ def _with_token(handler: Callable[[Caller, Request], Response]) -> Callable[[Req
     @wraps(handler)
     def endpoint(request: Request) -> Response:
         try:
-            return handler(authenticate(request.app.state.darpan, request.headers.get(TOKEN_HEADER)), request)
+            return handler(authenticate(request.app.state.darpan, token_of(request)), request)
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as error:

@@ -25,8 +25,14 @@ _decoder = msgspec.json.Decoder(float_hook=Decimal)  # a tolerance never passes 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
+def token_of(request: Request) -> str | None:
+    """`login_key` comes first, since a gateway in front may use Authorization for a login of its own."""
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    return request.headers.get(TOKEN_HEADER) or (bearer.strip() if scheme.lower() == "bearer" else None)
+
+
 async def endpoint(request: Request) -> Response:
-    app, token = request.app.state.darpan, request.headers.get(TOKEN_HEADER)
+    app, token = request.app.state.darpan, token_of(request)
     body, size = [], int(request.headers.get("content-length") or 0)
     limit = MAX_ANONYMOUS_BODY
     try:

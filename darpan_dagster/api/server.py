@@ -47,7 +47,12 @@ class Server:
     def run(self) -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         config = uvicorn.Config(
-            web_app(self.app), log_level="warning", server_header=False, timeout_graceful_shutdown=5
+            web_app(self.app),
+            log_level="warning",
+            server_header=False,
+            timeout_graceful_shutdown=5,
+            # By default uvicorn trusts loopback, and by default nginx passes on what a client claims.
+            forwarded_allow_ips=[str(each) for each in self.app.settings.trusted_proxies],
         )
         with dispatching(self.app), suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self._socket])
@@ -58,7 +63,7 @@ def web_app(app: App) -> Starlette:
         CORSMiddleware,
         allow_origins=app.settings.origins,
         allow_methods=["GET", "POST"],
-        allow_headers=["content-type", rpc.TOKEN_HEADER],
+        allow_headers=["authorization", "content-type", rpc.TOKEN_HEADER],
     )
     routes = [Route("/health", _health), Route("/rpc/json", rpc.endpoint, methods=["POST"]), *files.ROUTES]
     web = Starlette(routes=routes + pages.ROUTES, middleware=[cors], lifespan=_lifespan)

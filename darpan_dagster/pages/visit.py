@@ -86,8 +86,8 @@ class Visit:
 
     def set_cookie(self, response: Response, name: str, value: str) -> None:
         """Lax, because the link in an alert arrives from another site and must find the session."""
-        request = self.request
-        https = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
+        headers = self.request.headers  # a client that lies here only loses its own cookie
+        https = headers.get("x-forwarded-proto") == "https" or headers.get("origin", "").startswith("https:")
         response.set_cookie(name, value, None if value else 0, secure=https, httponly=True, samesite="lax")
 
 

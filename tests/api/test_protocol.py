@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -79,14 +80,26 @@ def test_limits_on_body_upload_and_runs_are_refused(darpan, api):
     assert [getattr(each, "code", None) for each in runs] == [None] * 8 + [-32029]
 
 
+def test_a_bearer_token_does_what_login_key_does(api):
+    bearer, listing = replace(api, bearer=True), {**LIST, "id": 1}
+    assert bearer("list#SavedRuns") == api("list#SavedRuns")
+    assert post(bearer, json.dumps(listing).encode() + b" " * (2 << 20)).json()["result"]["ok"]
+    assert (bearer.upload("a.csv", b"id").status_code, bearer.download("absent.csv").status_code) == (201, 404)
+    nobody = replace(api, token=None)
+    for header, expected in {f"bearer  {api.token}": True, f"Basic {api.token}": -32001, "Bearer": -32001}.items():
+        assert outcome(post(nobody, listing, authorization=header).json()) == (1, expected)
+    assert outcome(post(api, listing, authorization="Bearer a-gateways-own").json()) == (1, True)
+
+
 def test_cors_answers_only_the_allowed_origins(api):
     def allowed(origin):
         asking = {
             "origin": origin,
             "access-control-request-method": "POST",
-            "access-control-request-headers": "login_key",
+            "access-control-request-headers": "authorization, login_key",
         }
-        return requests.options(f"{api.address}/rpc/json", headers=asking).headers.get("access-control-allow-origin")
+        answer = requests.options(f"{api.address}/rpc/json", headers=asking)
+        return answer.headers["access-control-allow-origin"] if answer.ok else None
 
     assert [allowed("http://127.0.0.1:8000"), allowed("https://other.example")] == ["http://127.0.0.1:8000", None]
 

@@ -14,10 +14,13 @@ FULL_NAMES = {name.rpartition(".")[2]: name for name in METHODS}
 class Client:
     address: str
     token: str | None
+    bearer: bool = False
 
     @property
     def headers(self):
-        return {"login_key": self.token} if self.token else {}
+        if not self.token:
+            return {}
+        return {"authorization": f"Bearer {self.token}"} if self.bearer else {"login_key": self.token}
 
     def send(self, method, **params):
         request = jsonrpcclient.request(FULL_NAMES.get(method, method), params)
