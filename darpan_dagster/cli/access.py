@@ -3,7 +3,7 @@
 import click
 
 from darpan_dagster.cli import options
-from darpan_spark.errors import counted
+from darpan_spark.errors import counted, listed
 
 _name = click.argument("name")
 
@@ -60,7 +60,8 @@ def password(name: str) -> None:
     """Ask for a user's password for the review pages, or read it from standard input."""
     from darpan_dagster.services import sign_in
 
-    sign_in.set_password(options.operator().app, name, options.secret("Password", confirm=True))
+    if reopened := sign_in.set_password(options.operator().app, name, options.secret("Password", confirm=True)):
+        click.echo(f"{name} is no longer locked out of {listed(reopened)}.", err=True)
 
 
 @user.command("list")
@@ -71,17 +72,17 @@ def list_users(tenant: str, output_format: str) -> None:
     from darpan_dagster.cli.tables import print_rows
     from darpan_dagster.services import users
 
-    print_rows(users.list_users(options.operator(tenant)), ("name", "role"), output_format)
+    print_rows(users.list_users(options.operator(tenant)), ("name", "role", "revoked"), output_format)
 
 
 @user.command()
 @_name
 @options.tenant
 def revoke(name: str, tenant: str) -> None:
-    """Revoke all of a user's tokens and sessions in a tenant."""
+    """Lock a user out of a tenant, until `user add` or `user password` lets them in again."""
     from darpan_dagster.services import users
 
-    users.revoke_tokens(options.operator(tenant), name)
+    users.revoke(options.operator(tenant), name)
 
 
 @user.command()

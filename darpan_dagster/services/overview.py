@@ -10,7 +10,7 @@ from darpan_dagster.services import saved_runs
 from darpan_dagster.services.app import Caller
 from darpan_dagster.services.results import ResultView, own_result, viewed
 from darpan_dagster.services.saved_runs import Version
-from darpan_dagster.services.users import TenantView
+from darpan_dagster.services.users import TenantView, admits
 from darpan_dagster.store.access import Membership
 from darpan_dagster.store.base import Tenant
 from darpan_dagster.store.runs import Batch, GeneratedOutput, RunResult, Status
@@ -73,7 +73,7 @@ def other_tenant_with(caller: Caller, result_id: str) -> TenantView | None:
         select(Tenant)
         .join(RunResult, RunResult.tenant == Tenant.slug)
         .join(Membership, Membership.tenant == Tenant.slug)
-        .where(RunResult.id == result_id, Membership.user == caller.name, Tenant.slug != caller.tenant)
+        .where(RunResult.id == result_id, admits(caller.name), Tenant.slug != caller.tenant)
     )
     with caller.read() as session:
         tenant = session.scalars(owner).first()

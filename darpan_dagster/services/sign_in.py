@@ -6,10 +6,10 @@ from threading import BoundedSemaphore
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from darpan_dagster.services.app import App, Caller, NotFound, OverLimit, Refused
-from darpan_dagster.services.users import TenantView, Unauthenticated, authenticate, issue_token, token_digest
+from darpan_dagster.services.users import TenantView, Unauthenticated, admits, authenticate, issue_token, token_digest
 from darpan_dagster.store.access import Membership, SignInAttempt, Token, User
 from darpan_dagster.store.base import Tenant, now
 
@@ -21,8 +21,8 @@ _hasher = PasswordHasher()
 _hashing = BoundedSemaphore(2)  # each takes 64 MB
 
 
-def set_password(app: App, name: str, password: str) -> None:
-    """This also signs the user out everywhere."""
+def set_password(app: App, name: str, password: str) -> list[str]:
+    """This also signs the user out everywhere, and ends their revocations. Returns the tenants that it reopened."""
     if len(password) < MIN_PASSWORD:
         raise Refused(f"a password needs at least {MIN_PASSWORD} characters.")
     hashed = _hasher.hash(password)
@@ -33,10 +33,12 @@ def set_password(app: App, name: str, password: str) -> None:
         theirs = select(Membership.id).where(Membership.user == name)
         session.execute(delete(Token).where(Token.kind == "session", Token.membership_id.in_(theirs)))
         session.execute(delete(SignInAttempt).where(SignInAttempt.name == token_digest(name)))
+        revoked = update(Membership).where(Membership.user == name, Membership.revoked_at.is_not(None))
+        return sorted(session.scalars(revoked.values(revoked_at=None).returning(Membership.tenant)))
 
 
 def sign_in(app: App, name: str, password: str, address: str) -> str:
-    """A session token for the user's first tenant. An unknown name fails just as a wrong password does."""
+    """A session token for the user's first tenant. An unknown or revoked name fails as a wrong password does."""
     tried = token_digest(name)  # people do type passwords into the name field
     with app.db.write() as session:  # counted first, so that parallel guesses gain nothing
         recent = session.scalars(select(SignInAttempt).where(SignInAttempt.created_at > now() - ATTEMPTS_WITHIN)).all()
@@ -48,7 +50,7 @@ def sign_in(app: App, name: str, password: str, address: str) -> str:
     hashed = user.password_hash if user else None
     if _verified(hashed or _decoy(), password) and hashed:
         with app.db.write() as session:
-            theirs = select(Membership).where(Membership.user == name).order_by(Membership.created_at)
+            theirs = select(Membership).where(admits(name)).order_by(Membership.created_at)
             if membership := session.scalars(theirs).first():
                 session.execute(delete(SignInAttempt).where(SignInAttempt.name == tried))
                 return issue_token(session, membership, "session", now() + SESSION_LASTS)
@@ -61,7 +63,7 @@ def sign_out(app: App, token: str) -> None:
 
 
 def tenants_of(caller: Caller) -> list[TenantView]:
-    theirs = select(Tenant).join(Membership).where(Membership.user == caller.name).order_by(Tenant.label)
+    theirs = select(Tenant).join(Membership).where(admits(caller.name)).order_by(Tenant.label)
     with caller.read() as session:
         return [TenantView(tenant.slug, tenant.label) for tenant in session.scalars(theirs)]
 
@@ -70,10 +72,11 @@ def switch_tenant(app: App, token: str, slug: str) -> None:
     """Move a session to another of its user's tenants."""
     caller = authenticate(app, token, "session")
     with app.db.write() as session:
-        there = select(Membership).where(Membership.user == caller.name, Membership.tenant == slug)
+        there = select(Membership).where(admits(caller.name), Membership.tenant == slug)
         if not slug.isprintable() or not (membership := session.scalars(there).first()):
             raise NotFound(f'there is no tenant "{slug}".')
-        row = session.scalars(select(Token).where(Token.digest == token_digest(token))).one()
+        if not (row := session.scalars(select(Token).where(Token.digest == token_digest(token))).first()):
+            raise Unauthenticated("sign in first.")  # revoked just now
         row.tenant, row.membership_id = membership.tenant, membership.id
 
 

@@ -6,7 +6,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from darpan_dagster.services.app import App, Caller, Role
@@ -32,6 +32,7 @@ class TenantView:
 class UserView:
     name: str
     role: str
+    revoked: bool
 
 
 def add_tenant(app: App, slug: str, label: str | None) -> None:
@@ -50,7 +51,7 @@ def list_tenants(app: App) -> list[TenantView]:
 
 
 def add_user(caller: Caller, name: str, role: Role) -> str:
-    """Add a user to the tenant, or change their role there, and return a new API token."""
+    """Add a user to the tenant, or change their role there, and return a new API token. This ends a revocation."""
     if not re.fullmatch(r"\w[\w.@+-]{0,99}", name) or name.casefold() in _RESERVED:
         raise InvalidDefinition(f'"{name}" cannot be a user\'s name. Use letters, digits and . @ + - _')
     with caller.write(Role.OPERATOR) as session:
@@ -59,6 +60,7 @@ def add_user(caller: Caller, name: str, role: Role) -> str:
             tenant=caller.tenant, user=name
         )
         membership.role = min(role, Role.ADMIN).name.lower()
+        membership.revoked_at = None
         session.add(membership)
         session.flush()
         return issue_token(session, membership, "api")
@@ -66,15 +68,21 @@ def add_user(caller: Caller, name: str, role: Role) -> str:
 
 def list_users(caller: Caller) -> list[UserView]:
     with caller.read() as session:
-        return [
-            UserView(each.user, each.role) for each in session.scalars(caller.own(Membership).order_by(Membership.user))
-        ]
+        memberships = session.scalars(caller.own(Membership).order_by(Membership.user))
+        return [UserView(each.user, each.role, each.revoked_at is not None) for each in memberships]
 
 
-def revoke_tokens(caller: Caller, name: str) -> None:
-    """All the user's API tokens and sessions in this tenant stop working."""
+def revoke(caller: Caller, name: str) -> None:
+    """End the user's tokens and sessions in this tenant, and lock them out until they get a new token or password."""
     with caller.write(Role.OPERATOR) as session:
-        session.execute(delete(Token).where(Token.membership_id == _membership(caller, session, name).id))
+        membership = _membership(caller, session, name)
+        membership.revoked_at = now()
+        session.execute(delete(Token).where(Token.membership_id == membership.id))
+
+
+def admits(name: str) -> ColumnElement[bool]:
+    """Selects the memberships by which a user may enter a tenant."""
+    return (Membership.user == name) & Membership.revoked_at.is_(None)
 
 
 def remove_user(caller: Caller, name: str) -> None:
@@ -89,7 +97,8 @@ def authenticate(app: App, token: str | None, kind: str = "api") -> Caller:
         valid = select(Membership).join(Token).where(Token.digest == token_digest(token), Token.kind == kind, unexpired)
         if membership := session.scalars(valid).first():
             return Caller(app, membership.tenant, Role[membership.role.upper()], membership.user)
-    raise Unauthenticated("a valid token is needed, in the login_key header." if kind == "api" else "sign in first.")
+    needed = "a valid token is needed, as `Authorization: Bearer TOKEN` or in the login_key header."
+    raise Unauthenticated(needed if kind == "api" else "sign in first.")
 
 
 def issue_token(session: Session, membership: Membership, kind: str, expires_at: datetime | None = None) -> str:

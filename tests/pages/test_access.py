@@ -1,6 +1,7 @@
 import pytest
 
 from darpan_dagster.pages.routes import ROUTES
+from darpan_dagster.store.access import SignInAttempt
 from support.visitor import PASSWORD, said, texts
 
 STALE = "This form is out of date, or is not Darpan's. Reload its page and try again."
@@ -80,6 +81,38 @@ def test_a_user_of_both_tenants_is_offered_the_switch_which_voids_older_forms(si
     assert said(auditor.get(site.result)) == (200, "3 differences")
     assert said(auditor.post("/chat-spaces/default", token=before)) == (403, STALE)
     assert said(site.visitor("admin").post("/tenant", tenant="other")) == (404, 'There is no tenant "other".')
+
+
+def test_a_revoked_user_is_locked_out_until_they_get_a_new_password_or_token(site):
+    darpan = site.darpan
+    darpan.add_user("leaver", "viewer", password=PASSWORD)
+    before = site.visitor("leaver")
+    for again in (("password", "leaver"), ("add", "leaver", "--role", "viewer")):
+        darpan("user", "revoke", "leaver")
+        assert before.get("/").headers["location"] == "/sign-in"
+        assert said(site.visitor().sign_in("leaver")) == (401, "The name or the password is wrong.")
+        assert [each["name"] for each in darpan.json("user", "list") if each["revoked"]] == ["leaver"]
+        darpan("user", *again, stdin=PASSWORD)
+        before = site.visitor("leaver")
+        assert said(before.get(site.result)) == (200, "3 differences")
+
+
+def test_a_revoked_tenant_is_out_of_reach_from_the_users_other_one(site):
+    site.darpan.add_user("mover", "viewer", password=PASSWORD)
+    site.darpan.add_user("mover", "viewer", "other")
+    site.darpan("user", "revoke", "mover")
+    site.darpan.add_user("mover", "member", "other")
+    mover = site.visitor("mover")
+    assert said(mover.post("/tenant", tenant="default")) == (404, 'There is no tenant "default".')
+    assert said(mover.get(site.result)) == said(site.visitor("outsider").get(site.result))
+    assert "Default" not in mover.get("/").text
+    assert 'no longer locked out of "default"' in site.darpan("user", "password", "mover", stdin=PASSWORD).err
+
+
+def test_attempts_are_counted_under_the_real_address_whatever_the_client_claims(site):
+    site.visitor().sign_in("nobody", headers={"x-forwarded-for": "192.0.2.1"})
+    with site.darpan.app.db.read() as session:
+        assert {each.address for each in session.query(SignInAttempt)} == {"127.0.0.1"}
 
 
 def test_a_refused_upload_stores_nothing(site):
