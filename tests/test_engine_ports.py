@@ -1,6 +1,5 @@
 """Only Darpan's own process may use the engine that it starts."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import pytest
 
 from darpan_spark.errors import EngineFailed
 from darpan_spark.gate import guarded
+from support.installation import environment
 
 # For each line, this answers a query. After "cut" it first breaks every connection that it has to the engine.
 ENGINE = """
@@ -30,7 +30,7 @@ for line in sys.stdin:
 @contextmanager
 def engine(folder, spark, setting):
     command, pipes = [sys.executable, "-c", ENGINE, folder, setting], {"stdin": -1, "stdout": -1, "text": True}
-    with subprocess.Popen(command, env=os.environ | {"DARPAN_SPARK": spark}, **pipes) as process:
+    with subprocess.Popen(command, env=environment() | {"DARPAN_SPARK": spark}, **pipes) as process:
 
         def ask(line=""):
             print(line, file=process.stdin, flush=True)

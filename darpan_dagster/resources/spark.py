@@ -11,7 +11,7 @@ from darpan_dagster.services.app import App
 from darpan_dagster.services.cleanup import remove_dead_scratch
 from darpan_dagster.store.private import private_folder
 from darpan_spark.engine import Engine
-from darpan_spark.session import spark_config
+from darpan_spark.session import EngineSettings, spark_config
 
 
 @dg.resource(description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")
@@ -19,11 +19,11 @@ def engine() -> Engine:
     spare_the_collector()
     settings = App.open().settings
 
-    def session() -> SparkSession:
+    def session(fitted: EngineSettings) -> SparkSession:
         remove_dead_scratch(settings.home / "scratch")
         scratch = private_folder(settings.home / "scratch" / str(os.getpid()))
         # Made here, since Dagster stores the fields of resources in definitions, and these may be secret.
-        spark: SparkSession = LazyPySparkResource(spark_config=spark_config(settings.engine, scratch)).spark_session
+        spark: SparkSession = LazyPySparkResource(spark_config=spark_config(fitted, scratch)).spark_session
         return spark
 
     return Engine(settings.engine, session)

@@ -32,7 +32,7 @@ class Dataset:
     found: NormalizedSide
 
     def __post_init__(self) -> None:
-        _ = self.engine.spark  # no Column can be built before a session exists
+        self.engine.prepare_for(self.sources.tables)
 
     @classmethod
     def both(cls, engine: Engine, comparison: Comparison, normalized: NormalizedDatasets) -> dict[Side, Self]:

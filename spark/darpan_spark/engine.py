@@ -1,7 +1,7 @@
 """Read, write and aggregate on either engine, which differ in paths, ordered writes and spilling."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from typing import Any
@@ -14,17 +14,13 @@ from upath import UPath
 from darpan_spark import progress
 from darpan_spark.errors import EngineFailed, private
 from darpan_spark.files import remove
+from darpan_spark.merge import merge
 from darpan_spark.session import EngineSettings
 from darpan_spark.slices import Plan, sliced
 from darpan_spark.table import Table
 
 _SORTERS = 2
 _FINER = (1, 3, 9, 27)
-# Ordered files are read a page at a time, so they get small row groups that say which keys they hold.
-_PAGED = {
-    "embedded": {"maxRowGroupSize": "16384", "statisticsEnabled": "chunk"},
-    "apache": {"parquet.block.size": str(4 << 20)},
-}
 
 
 class OutOfMemory(EngineFailed):
@@ -34,14 +30,21 @@ class OutOfMemory(EngineFailed):
 class Engine:
     """A Spark session that starts when first used."""
 
-    def __init__(self, settings: EngineSettings, session: Callable[[], SparkSession]) -> None:
+    def __init__(self, settings: EngineSettings, session: Callable[[EngineSettings], SparkSession]) -> None:
         self.settings = settings
         self._session = session
 
     @cached_property
     def spark(self) -> SparkSession:
         with _reported(f"could not start on {self.settings.spark.partition(';')[0]}"):
-            return self._session()
+            return self._session(self.settings)
+
+    def prepare_for(self, tables: Iterable[Table]) -> SparkSession:
+        """Start the session, fit for rows as long as these tables'. No Column can be built before that."""
+        if (settings := self.settings.for_rows_of(max(table.row_size for table in tables))) != self.settings:
+            self.settings = settings
+            vars(self).pop("spark", None)
+        return self.spark
 
     def read(self, source: Table | UPath, **types: str) -> DataFrame:
         """Columns of a table or of one Parquet file, by name and SQL type."""
@@ -65,7 +68,7 @@ class Engine:
             else:
                 writer = (frame.orderBy(*order) if order else frame).write
             if order:
-                writer = writer.options(**_PAGED["embedded" if self.settings.embedded else "apache"])
+                writer = writer.options(**self._paged())
             writer.mode("append").parquet(self._url(folder))
         return Table.written_to(folder)
 
@@ -90,11 +93,12 @@ class Engine:
     def _write_all(self, frames: Sequence[DataFrame], folder: UPath, order: Sequence[str]) -> Table:
         if not (order and frames[1:]):
             return [self.write(frame, folder, order) for frame in frames][-1]
-        unsorted = folder.with_name(f"{folder.name}_unsorted")
+        runs = folder.with_name(f"{folder.name}_runs")  # Sail's own merge needs far more memory than it is given
         try:
-            return self.write(self.read(self._write_all(frames, unsorted, ()), **dict(frames[0].dtypes)), folder, order)
+            ordered = [self.write(frame, runs / str(number), order) for number, frame in enumerate(frames)]
+            return merge(ordered, order, 2 * self.settings.batch_rows, folder)
         finally:
-            remove(unsorted)
+            remove(runs)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -107,6 +111,12 @@ class Engine:
                 with suppress(Exception):
                     self.spark.interruptAll()
             raise
+
+    def _paged(self) -> dict[str, str]:
+        """Ordered files are read a page at a time, so they get small row groups that say which keys they hold."""
+        if self.settings.embedded:
+            return {"maxRowGroupSize": str(2 * self.settings.batch_rows), "statisticsEnabled": "chunk"}
+        return {"parquet.block.size": str(4 << 20)}
 
     def _url(self, folder: UPath) -> str:
         scheme = folder.protocol or "file"
@@ -137,7 +147,9 @@ def _reported(what: str, *, reads_records: bool = False) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if re.search("Failed to allocate|allocation failed|Resources exhausted|Not enough memory", str(error)):
+        if re.search(
+            "Failed to allocate|allocation failed|Resources exhausted|Not enough memory|merge memory", str(error)
+        ):
             raise OutOfMemory("the engine ran out of memory. Raise DARPAN_MEMORY.") from None
         lines = [line.strip() for line in str(error).splitlines() if not line.startswith(("\t", "An error occ"))]
         cause = f" {' '.join(lines)[:600] or type(error).__name__}"

@@ -54,4 +54,4 @@ def local_engine(settings: EngineSettings, scratch: Path) -> "Engine":
 
     from darpan_spark.engine import Engine
 
-    return Engine(settings, lambda: SparkSession.builder.config(map={**spark_config(settings, scratch)}).getOrCreate())
+    return Engine(settings, lambda each: SparkSession.builder.config(map={**spark_config(each, scratch)}).getOrCreate())

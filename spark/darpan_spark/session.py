@@ -5,15 +5,18 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from darpan_spark.errors import EngineFailed
 from darpan_spark.gate import guarded
 
 EMBEDDED = "embedded"
-_EMBEDDED_URL = "sc://127.0.0.1:0"  # never dialled: `getOrCreate` finds the session that `_sail` made
+_BATCH_ROWS = 8192
+_BATCHES = 64  # that must fit in the working memory
+_EMBEDDED_URL = "sc://127.0.0.1:0"  # never dialled: `getOrCreate` finds the session that is already open
+_running: dict[int, tuple[Any, Any]] = {}  # Sail and its session, by the rows in its batches
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class EngineSettings:
     spark: str  # `embedded`, a master URL or a Spark Connect URL
     memory: int  # bytes that this process may use
     extra: Mapping[str, str] = field(default_factory=dict)  # more Spark settings
+    batch_rows: int = _BATCH_ROWS  # that the embedded engine handles at once
 
     @property
     def embedded(self) -> bool:
@@ -31,6 +35,17 @@ class EngineSettings:
         """What joins, groups and sorts may hold; Python, buffers and the allocator take the rest."""
         return max((self.memory - (600 << 20)) * 55 // 100, 200 << 20)
 
+    def for_rows_of(self, size: int) -> Self:
+        """Sail counts a batch in rows, so a few batches of long ones would be more than all its memory."""
+        rows = self.working_memory // (_BATCHES * size) if self.embedded and size else _BATCH_ROWS
+        if not rows:
+            raise EngineFailed(f"records of {size / 1e6:,.0f} MB are too long for the engine. Raise DARPAN_MEMORY.")
+        return replace(self, batch_rows=min(1 << (rows.bit_length() - 1), _BATCH_ROWS))
+
+    @property
+    def long_rows(self) -> bool:
+        return self.batch_rows < _BATCH_ROWS
+
 
 def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
     """The session's settings. This starts the embedded engine, which spills into `scratch`, and its one session."""
@@ -40,7 +55,7 @@ def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
         "spark.python.sql.dataFrameDebugging.enabled": "false",  # it walks the stack for every expression
     }
     if settings.embedded:
-        _sail(settings.working_memory, scratch)
+        _use_sail(settings.working_memory, settings.batch_rows, scratch)
         return {**config, "spark.remote": _EMBEDDED_URL}
     if settings.spark.startswith("sc://"):
         return {**config, "spark.remote": settings.spark, **settings.extra}
@@ -65,8 +80,19 @@ def spark_config(settings: EngineSettings, scratch: Path) -> dict[str, str]:
     return {**config, **settings.extra}
 
 
-@cache
-def _sail(pool: int, scratch: Path) -> Any:
+def _use_sail(pool: int, batch_rows: int, scratch: Path) -> None:
+    """Sail reads its settings only as it starts, so it is started again when the size of its batches changes."""
+    if batch_rows not in _running:
+        for server, session in _running.values():
+            session.stop()
+            server.stop()
+        _running.clear()
+        _running[batch_rows] = _start_sail(pool, batch_rows, scratch)
+
+
+def _start_sail(pool: int, batch_rows: int, scratch: Path) -> tuple[Any, Any]:
+    os.environ["SAIL_EXECUTION__BATCH_SIZE"] = str(batch_rows)
+    os.environ["SAIL_PARQUET__MAX_ROW_GROUP_SIZE"] = str(batch_rows * (16 if batch_rows == _BATCH_ROWS else 1))
     for name, value in {
         "RUST_LOG": "off",
         "SAIL_RUNTIME__MEMORY_POOL__TYPE": "fair",
@@ -78,7 +104,6 @@ def _sail(pool: int, scratch: Path) -> Any:
         "SAIL_PARQUET__STATISTICS_ENABLED": "none",
         "SAIL_PARQUET__SKIP_ARROW_METADATA": "true",  # or pyarrow reads string views, which its kernels refuse
         "SAIL_PARQUET__COMPRESSION": "snappy",
-        "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
     }.items():
         os.environ.setdefault(name, value)
     from pysail.spark import SparkConnectServer
@@ -98,5 +123,4 @@ def _sail(pool: int, scratch: Path) -> Any:
             self.setChannelOption("grpc.enable_http_proxy", 0)  # the one that alerts need
             return self._insecure_channel(target)
 
-    SparkSession.builder.channelBuilder(ThroughTheGate(_EMBEDDED_URL)).create()
-    return server
+    return server, SparkSession.builder.channelBuilder(ThroughTheGate(_EMBEDDED_URL)).create()

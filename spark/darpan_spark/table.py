@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from upath import UPath
 
 from darpan_spark.errors import MissingFiles
@@ -16,13 +17,17 @@ class Table:
 
     folder: UPath
     files: dict[str, int] = field(default_factory=dict)  # each one's rows, by its path within the folder
+    row_size: int = 0  # the bytes that a row takes, in the row group where they are longest
 
     @classmethod
     def written_to(cls, folder: UPath) -> Self:
         """What is in a folder now. An engine that has no rows may write no file."""
         folder.fs.invalidate_cache()
         names = (path.removeprefix(f"{folder.path}/") for path in sorted(folder.fs.find(folder.path)))
-        return cls(folder, {name: _rows(folder / name) for name in names if name.endswith(".parquet")})
+        footers = {name: _footer(folder / name) for name in names if name.endswith(".parquet")}
+        groups = (footer.row_group(number) for footer in footers.values() for number in range(footer.num_row_groups))
+        sizes = (group.total_byte_size // group.num_rows for group in groups if group.total_byte_size > 1 << 20)
+        return cls(folder, {name: footer.num_rows for name, footer in footers.items()}, max(sizes, default=0))
 
     @classmethod
     def holding(cls, rows: int, folder: UPath) -> Self:
@@ -37,14 +42,14 @@ class Table:
 
     def parts(self) -> list[UPath]:
         """The files in order, after checking that they are as they were written."""
-        if self.files and Table.written_to(self.folder) != self:
+        if self.files and Table.written_to(self.folder).files != self.files:
             raise MissingFiles(self.folder, "its files are not those that were written")
         return [self.folder / name for name in self.files]
 
 
-def _rows(path: UPath) -> int:
+def _footer(path: UPath) -> pq.FileMetaData:
     try:
         with parquet_file(path) as file:
-            return int(file.metadata.num_rows)
+            return file.metadata
     except (pa.ArrowInvalid, FileNotFoundError):
         raise MissingFiles(path, "it is cut off or gone") from None

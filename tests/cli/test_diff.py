@@ -148,3 +148,16 @@ def test_a_signal_leaves_no_records_in_the_temporary_folder(fresh, stop):
     until(lambda: list(scratch.rglob("*.parquet")))
     process.send_signal(stop)
     assert (process.wait(), list(scratch.iterdir()), fresh.log.read_text()) == (2, [], "error: cancelled.\n")
+
+
+def long_records(count, size, letter):
+    return "id,v\n" + "".join(f"{number},{letter * size}\n" for number in range(count))
+
+
+def test_long_records_are_compared_within_the_memory_given_or_else_refused(fresh):
+    fresh.environment["DARPAN_MEMORY"] = "1GB"
+    process = fresh.spawn("diff", *sides(fresh, *(long_records(1000, 100_000, each) for each in "ab")), "--key", "id")
+    _, status, used = os.wait4(process.pid, 0)
+    assert (os.waitstatus_to_exitcode(status), fresh.log.read_text()[:17]) == (1, "1,000 differences")
+    assert used.ru_maxrss * 1024 < 10**9
+    assert "too long" in fresh.refused("diff", *sides(fresh, long_records(2, 9_000_000, "a")), "--key", "id")

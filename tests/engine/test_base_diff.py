@@ -62,7 +62,7 @@ def test_work_split_to_fit_memory_gives_the_same_output(engine, compare, tmp_pat
     class Cramped(EngineSettings):
         working_memory = 1_500 + 30 * agreeing
 
-    cramped = Engine(Cramped(engine.settings.spark, 0), lambda: engine.spark)
+    cramped = Engine(Cramped(engine.settings.spark, 0), lambda _: engine.spark)
     sides = [[["id", "v", "w", "x"], *rows] for rows in random_sides(3, agreeing)]
     saved_run = {"key": "id", "compare": "all", "rules": [{"id": "c", "check": "left.v = right.w"}]}
     whole, split = compare(*sides, **saved_run), comparing.compare(cramped, tmp_path, *sides, **saved_run)
@@ -157,3 +157,9 @@ def test_work_that_outgrows_its_estimate_is_redone_in_more_slices(engine, tmp_pa
     monkeypatch.setattr(engine, "write", write)
     table = engine.write_sliced(plan, UPath(tmp_path / "keys"), order=["key_hash"])
     assert [key for batch in stream(table.parts()) for key in batch["key_hash"].to_pylist()] == list(range(100))
+
+
+def test_one_process_compares_long_records_between_short_ones(compare):
+    for size in (1, 300_000, 1):
+        left, right = ([["id", "v"], *([number, letter * size] for number in range(5))] for letter in "ab")
+        assert compare(left, right, key="id", compare="all").found == [f"RULE {number} v" for number in range(5)]

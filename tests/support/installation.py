@@ -126,7 +126,9 @@ class Installation:
         """Start a command in a process of its own. What it prints goes to `log`."""
         with self.log.open("ab") as log:
             command = [self.program, *map(str, arguments)]
-            return subprocess.Popen(command, env=os.environ | self.environment, stdout=log, stderr=log, cwd=self.folder)
+            return subprocess.Popen(
+                command, env=environment() | self.environment, stdout=log, stderr=log, cwd=self.folder
+            )
 
     @property
     def log(self):
@@ -154,6 +156,11 @@ class Installation:
             ui = DagsterUi(port, address, secret, pages)
             until(lambda: ui.graphql("{ assetNodes { id } }")["assetNodes"])
             yield ui
+
+
+def environment():
+    """For a new process: this one's, less what its own engine has set."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("SPARK_CONNECT", "SAIL_"))}
 
 
 def free_port():

@@ -10,6 +10,7 @@ from darpan_spark.readers.reading import MB, Batch, Field
 
 _GROUP_ROWS = 125_000
 _GROUP_BYTES = 48 * MB
+_LONG_ROW = 2048  # bytes
 
 
 class Parts:
@@ -45,7 +46,8 @@ class Parts:
         self.rows += batch.rows
         self._group_rows += batch.rows
         self._group_bytes += self._group[-1].get_total_buffer_size()
-        if self._group_rows >= _GROUP_ROWS or self._group_bytes >= _GROUP_BYTES:
+        long = self._group_bytes > self._group_rows * _LONG_ROW  # the engine reads a whole group for a few of those
+        if self._group_rows >= _GROUP_ROWS or self._group_bytes >= (4 * MB if long else _GROUP_BYTES):
             self._flush()
 
     def close(self) -> None:

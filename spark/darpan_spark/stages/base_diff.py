@@ -116,7 +116,8 @@ def _differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspe
     for side, dataset in datasets.items():
         summary = base.sides[side]
         if count := summary.only_here + summary.duplicates:
-            reserve(dataset.size(width, count + summary.merged) if dataset.source.group else 0)
+            if dataset.source.group or dataset.engine.settings.long_rows:  # a sort of those does not spill well
+                reserve(dataset.size(width, count + summary.merged))
             unmatched = records_by_kind(dataset, base, suspects).where(F.col("kind") != MATCHED)
             records = dataset.rolled_up(unmatched, dataset.columns, ["kind"])
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row"))

@@ -78,7 +78,8 @@ def _plan(datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules
 
     def breaches() -> DataFrame:
         held = {side: among.keys if among.records else dataset.staged.rows for side, dataset in datasets.items()}
-        reserve(max(datasets[side].size(len(columns[side]), held[side]) for side in SIDES))
+        sizes = [datasets[side].size(len(columns[side]), held[side]) for side in SIDES]
+        reserve(max(sizes) + (sum(sizes) if engine.settings.long_rows else 0))  # the join, and the sort after it
         halves = []
         for side, dataset in datasets.items():
             unique = suspect_records(dataset, among)
