@@ -28,7 +28,7 @@ bench: .venv/with-bench ## The table in docs/performance.md.
 	$(BIN)/python benchmarks/compare.py
 
 docs: .venv/with-test
-	$(BIN)/python -m darpan_dagster.api.discover > docs/api-reference.md
+	$(BIN)/python -m darpan.web.api.discover > docs/api-reference.md
 
 .venv/with-%: pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv

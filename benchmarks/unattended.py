@@ -21,12 +21,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from compare import feeds
 from generate import SHAPES, generate
 
-from darpan_dagster.services import results
-from darpan_dagster.services.automation.listing import Lister
-from darpan_dagster.services.automation.watch import tick
-from darpan_dagster.services.connections import open_files
-from darpan_dagster.services.paging import Paging
-from darpan_dagster.store.runs import Trigger
+from darpan.runs import results
+from darpan.automations.listing import Lister
+from darpan.automations.watch import tick
+from darpan.sources.connections import open_files
+from darpan.store.paging import Paging
+from darpan.store.runs import Trigger
 from support import automating, servers
 from support.chat import Chat, webhook
 from support.installation import ORDERS, Installation, until

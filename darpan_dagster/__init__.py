@@ -1,1 +1,1 @@
-"""The platform around the engine: store, services, Dagster definitions, API and command line."""
+"""What Dagster sees of Darpan. No other package imports Dagster."""

@@ -15,7 +15,7 @@ from support.installation import environment
 # For each line, this answers a query. After "cut" it first breaks every connection that it has to the engine.
 ENGINE = """
 import os, pathlib, psutil, socket, sys
-from darpan_dagster.settings import Settings
+from darpan.settings import Settings
 from darpan_spark.pipeline import local_engine
 spark = local_engine(Settings.load().engine, pathlib.Path(sys.argv[1])).spark
 for line in sys.stdin:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from upath import UPath
 
-from darpan_dagster.cli.main import execute
+from darpan.cli.main import execute
 from darpan_spark.documents import load_documents
 from darpan_spark.model import SavedRun
 from darpan_spark.readers import stage

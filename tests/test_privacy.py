@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from darpan_dagster.services import uploads
+from darpan.sources import uploads
 from support.installation import LEFT, ORDERS, RIGHT, Installation
 
 

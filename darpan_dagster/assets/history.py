@@ -3,8 +3,8 @@
 import dagster as dg
 
 from darpan_dagster.assets.reconciliation import Context, Held, Spark, generated_outputs
-from darpan_dagster.assets.stage import Result, batches, stage, without_data
-from darpan_dagster.services.history import update_history
+from darpan_dagster.assets.step import Result, batches, stage, without_data
+from darpan.review.history import update_history
 
 
 @dg.asset(partitions_def=batches, group_name="history", deps=[generated_outputs], kinds={"pyspark"})

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from darpan_dagster.assets import reconciliation
 from darpan_dagster.assets.history import difference_history
-from darpan_dagster.services import batches
-from darpan_dagster.services.app import App
-from darpan_dagster.store.runs import Launcher
+from darpan.runs import batches
+from darpan.app import App
+from darpan.store.runs import Launcher
 from darpan_spark.errors import DarpanError
 
 ASSETS = [

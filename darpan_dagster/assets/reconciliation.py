@@ -3,10 +3,10 @@
 import dagster as dg
 
 from darpan_dagster.assets.metadata import accounting, by_rule, plain, schema, table
-from darpan_dagster.assets.stage import GROUP, Result, advice, batches, stage, without_data
-from darpan_dagster.services import stages
-from darpan_dagster.services.attempt import Attempt
-from darpan_dagster.services.origins import originals_of
+from darpan_dagster.assets.step import GROUP, Result, advice, batches, stage, without_data
+from darpan.runs import materialize
+from darpan.runs.attempt import Attempt
+from darpan.sources.origins import originals_of
 from darpan_spark.engine import Engine
 from darpan_spark.model import SIDES
 from darpan_spark.output import BASE_NAMES, DIFFERENCES, RULE_NAMES
@@ -24,7 +24,7 @@ def _differences(names: tuple[str, ...] | list[str]) -> dict[str, dg.TableSchema
 def staged_sources(context: Context, attempt: Held) -> Result:
     """Both inputs: their original bytes, and their records as Parquet of text columns with row numbers."""
     with stage(context, attempt):
-        if not (staged := stages.staged_sources(attempt)):
+        if not (staged := materialize.staged_sources(attempt)):
             return without_data(context, attempt)
         label, originals = attempt.comparison.label, originals_of(attempt.batch)
         rows = [
@@ -53,7 +53,7 @@ def normalized_datasets(context: Context, attempt: Held, engine: Spark) -> Resul
     with stage(context, attempt):
         if attempt.outcome:
             return without_data(context, attempt)
-        found = stages.normalized_datasets(attempt, engine)
+        found = materialize.normalized_datasets(attempt, engine)
         rows = [
             (attempt.comparison.label(s), found.records(s), each.filtered, each.no_key)
             for s, each in found.sides.items()
@@ -85,7 +85,7 @@ def base_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
     with stage(context, attempt):
         if attempt.outcome:
             return without_data(context, attempt)
-        base = stages.base_diffs(attempt, engine)
+        base = materialize.base_diffs(attempt, engine)
         left, right = (base.sides[side] for side in SIDES)
         return dg.MaterializeResult(
             metadata={
@@ -109,7 +109,7 @@ def rule_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
     with stage(context, attempt):
         if attempt.outcome:
             return without_data(context, attempt)
-        found = stages.rule_diffs(attempt, engine)
+        found = materialize.rule_diffs(attempt, engine)
         summary = dg.MetadataValue.md(by_rule(found.rules))
         return dg.MaterializeResult(metadata={"summary": summary, "dagster/row_count": found.differences})
 
@@ -124,7 +124,7 @@ def rule_diffs(context: Context, attempt: Held, engine: Spark) -> Result:
 def generated_outputs(context: Context, attempt: Held, engine: Spark) -> Result:
     """Base differences and then rule differences, published once and never changed."""
     with stage(context, attempt):
-        if not (published := stages.generated_outputs(attempt, engine)):
+        if not (published := materialize.generated_outputs(attempt, engine)):
             return without_data(context, attempt)
         descriptor, result = published[0], published[1].result
         summary = result.summary

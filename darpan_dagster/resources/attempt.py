@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from darpan_dagster.services.app import App
-from darpan_dagster.services.attempt import Attempt
-from darpan_dagster.services.automation.follow_up import follow_up
-from darpan_dagster.services.launches import run_info
+from darpan.app import App
+from darpan.runs.attempt import Attempt
+from darpan.automations.follow_up import follow_up
+from darpan_dagster.launching.dagster_runs import run_info
 
 
 @dg.resource(description="Claims the batch, keeps the run result's heartbeat, and finishes it.")

@@ -6,10 +6,10 @@ import dagster as dg
 from dagster_pyspark import LazyPySparkResource
 from pyspark.sql import SparkSession
 
-from darpan_dagster.process import spare_the_collector
-from darpan_dagster.services.app import App
-from darpan_dagster.services.cleanup import remove_dead_scratch
-from darpan_dagster.store.private import private_folder
+from darpan.process import spare_the_collector
+from darpan.app import App
+from darpan.runs.cleanup import remove_dead_scratch
+from darpan.store.private import private_folder
 from darpan_spark.engine import Engine
 from darpan_spark.session import EngineSettings, spark_config
 

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from darpan_dagster.services import reaper
-from darpan_dagster.services.app import App
+from darpan.runs import reaper
+from darpan.app import App
 
 
 @dg.op

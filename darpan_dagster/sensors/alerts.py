@@ -5,11 +5,12 @@ from datetime import timedelta
 import dagster as dg
 
 from darpan_dagster.sensors.automations import ON
-from darpan_dagster.services import launches, results
-from darpan_dagster.services.app import App
-from darpan_dagster.services.delivery import deliver
-from darpan_dagster.store.base import now
-from darpan_dagster.store.runs import Status
+from darpan_dagster.launching import dagster_runs
+from darpan.runs import results
+from darpan.app import App
+from darpan.alerts.delivery import deliver
+from darpan.store.base import now
+from darpan.store.runs import Status
 
 
 def _on_end(name: str, ended: dg.DagsterRunStatus, status: Status, message: str) -> dg.SensorDefinition:
@@ -22,7 +23,7 @@ def _on_end(name: str, ended: dg.DagsterRunStatus, status: Status, message: str)
         default_status=ON,
     )
     def sensor(context: dg.RunStatusSensorContext) -> None:
-        launches.run_ended(App.open(), context.dagster_run, status, message)
+        dagster_runs.run_ended(App.open(), context.dagster_run, status, message)
 
     return sensor
 

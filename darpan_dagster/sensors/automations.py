@@ -4,13 +4,13 @@ import dagster as dg
 
 from darpan_dagster.assets.history import difference_history
 from darpan_dagster.assets.jobs import reconcile
-from darpan_dagster.assets.stage import batches
-from darpan_dagster.services import launches
-from darpan_dagster.services.app import App
-from darpan_dagster.services.automation.firing import retry_failures
-from darpan_dagster.services.automation.listing import Lister
-from darpan_dagster.services.automation.watch import tick
-from darpan_dagster.store.runs import Trigger
+from darpan_dagster.assets.step import batches
+from darpan_dagster.launching import dagster_runs
+from darpan.app import App
+from darpan.automations.firing import retry_failures
+from darpan.automations.listing import Lister
+from darpan.automations.watch import tick
+from darpan.store.runs import Trigger
 
 ON = dg.DefaultSensorStatus.RUNNING
 _drops, _schedules = Lister(), Lister()  # these outlive a tick, as a slow host's listing may
@@ -33,8 +33,8 @@ def due_automations() -> dg.SkipReason:
 def pending_runs(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Launches a run for each pending run result, and the history of any output that lacks one."""
     app = App.open()
-    wanted = [(each, None) for each in launches.pending(app)]
-    wanted += [(each, [difference_history.key]) for each in launches.without_history(app)]  # type: ignore[misc]
+    wanted = [(each, None) for each in dagster_runs.pending(app)]
+    wanted += [(each, [difference_history.key]) for each in dagster_runs.without_history(app)]  # type: ignore[misc]
     asked = dg.RunsFilter(tags={"dagster/run_key": [each.key for each, _ in wanted]})
     launched = (
         {run.tags["dagster/run_key"] for run in context.instance.get_runs(asked) if run.status.value != "NOT_STARTED"}

@@ -3,7 +3,7 @@ from threading import Thread
 import pytest
 import uvicorn
 
-from darpan_dagster.api.server import web_app
+from darpan.web.server import web_app
 from support.installation import free_port, until
 from support.rpc import Client
 

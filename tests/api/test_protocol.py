@@ -7,8 +7,8 @@ import requests
 from hypothesis import HealthCheck, given, settings
 from hypothesis_jsonschema import from_schema
 
-from darpan_dagster.api import rpc
-from darpan_dagster.api.discover import openrpc, reference
+from darpan.web.api import rpc
+from darpan.web.api.discover import openrpc, reference
 from support.automating import on_folder
 from support.chat import webhook
 from support.installation import LEFT

@@ -10,7 +10,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from darpan_dagster.store.runs import Batch
+from darpan.store.runs import Batch
 from support.automating import drop, on_folder
 from support.installation import LEFT, ORDERS, RIGHT, until
 from support.rpc import Client

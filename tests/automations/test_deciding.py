@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from darpan_dagster.services.automation.decide import Due, Look, Watch
-from darpan_dagster.services.automation.document import AutomationDocument
-from darpan_dagster.services.automation.listing import Listing
-from darpan_dagster.services.automation.pairs import Found
-from darpan_dagster.services.automation.patterns import Dropped, Pattern
+from darpan.automations.decide import Due, Look, Watch
+from darpan.automations.document import AutomationDocument
+from darpan.automations.listing import Listing
+from darpan.automations.pairs import Found
+from darpan.sources.patterns import Dropped, Pattern
 from darpan_spark.documents import validated
 from darpan_spark.errors import InvalidDefinition
 from darpan_spark.values.zones import zone

@@ -11,10 +11,10 @@ from unittest import mock
 
 import pytest
 
-from darpan_dagster.clients.folder import Folder
-from darpan_dagster.services.delivery import deliver
-from darpan_dagster.store.base import now
-from darpan_dagster.store.database import Database
+from darpan.sources.folder import Folder
+from darpan.alerts.delivery import deliver
+from darpan.store.base import now
+from darpan.store.database import Database
 from support.automating import archiving, automation, drop, executions, make_due, on_folder, work
 from support.installation import LEFT, RIGHT
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import paramiko
 
-from darpan_dagster.services.automation.listing import Lister
-from darpan_dagster.services.automation.watch import tick
-from darpan_dagster.store.base import now
-from darpan_dagster.store.runs import Trigger
+from darpan.automations.listing import Lister
+from darpan.automations.watch import tick
+from darpan.store.base import now
+from darpan.store.runs import Trigger
 from support.automating import archiving, automation, drop, executions, fire, make_due, on_folder, run_pending, work
 from support.installation import LEFT, ORDERS, until
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused
-from darpan_dagster.clients.query_text import for_postgres, tokens_of
-from darpan_dagster.clients.watchdog import Watchdog
+from darpan.sources.errors import ConnectionLost, ConnectionRefused
+from darpan.sources.query_text import for_postgres, tokens_of
+from darpan.sources.watchdog import Watchdog
 from darpan_spark.values.zones import zone
 from support.automating import drop, executions, on_folder, rows_of, work
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import pytest
 
-from darpan_dagster.cli.main import darpan as commands
+from darpan.cli.main import darpan as commands
 from support.installation import DARPAN, LEFT, RIGHT, Installation, until
 
 
@@ -118,7 +118,7 @@ def test_a_terminal_shows_progress_and_no_escape_from_the_data(fresh):
 )
 def test_commands_import_only_what_they_need(darpan, arguments, unwanted):
     sides(darpan)
-    script = f"import sys; from darpan_dagster.cli.main import execute; print(execute({arguments}), *sys.modules)"
+    script = f"import sys; from darpan.cli.main import execute; print(execute({arguments}), *sys.modules)"
     environment = os.environ | darpan.environment
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, env=environment, cwd=darpan.folder

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from darpan_dagster.settings import Settings
+from darpan.settings import Settings
 from darpan_spark.pipeline import local_engine
 from support import comparing
 

@@ -3,8 +3,8 @@ from html import unescape
 
 import pytest
 
-from darpan_dagster.services import batches, results
-from darpan_dagster.store.runs import Launcher, RunResult, Status
+from darpan.runs import batches, results
+from darpan.store.runs import Launcher, RunResult, Status
 from support.visitor import said, texts
 
 

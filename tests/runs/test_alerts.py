@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from darpan_dagster.services import batches, chat_spaces, results, stages, subscriptions, users
-from darpan_dagster.services.delivery import deliver
-from darpan_dagster.store.alerts import ChatSpace, Delivery
-from darpan_dagster.store.base import now
-from darpan_dagster.store.runs import Launcher, Status
+from darpan.runs import batches, results, materialize
+from darpan.alerts import chat_spaces, subscriptions
+from darpan.access import users
+from darpan.alerts.delivery import deliver
+from darpan.store.alerts import ChatSpace, Delivery
+from darpan.store.base import now
+from darpan.store.runs import Launcher, Status
 from support.automating import drop, executions, fire, on_folder, run_pending, work
 from support.chat import SECRET, webhook
 from support.installation import ORDERS, Installation
@@ -250,7 +252,7 @@ def test_what_may_be_a_record_reaches_users_but_neither_the_alert_nor_dagster(da
 
     drop(on_folder(darpan, chat_space="Finance"), "2026-12-14", left="Ann Lee,DE44500105\nBo,DE11\nCy,DE12\n")
     if fault == "unforeseen":
-        monkeypatch.setattr(stages, "stage_sources", unforeseen)
+        monkeypatch.setattr(materialize, "stage_sources", unforeseen)
     work(darpan)
     deliver(darpan.app, 5)
     (run,) = darpan.app.dagster.get_runs()

@@ -6,8 +6,8 @@ import dagster as dg
 import pytest
 
 from darpan_dagster.definitions import defs
-from darpan_dagster.services import launches
-from darpan_dagster.store.runs import Status
+from darpan_dagster.launching import dagster_runs
+from darpan.store.runs import Status
 from support.automating import run_pending
 from support.installation import LEFT, RIGHT
 
@@ -79,9 +79,9 @@ def test_a_run_without_the_outputs_is_no_run_result_and_later_stages_are_refused
 def test_an_output_made_without_its_history_gets_it_from_the_sensor(darpan):
     darpan.run()
     materialize(darpan, last_batch(darpan), "rule_diffs", "generated_outputs")
-    (wanted,) = launches.without_history(darpan.app)
+    (wanted,) = dagster_runs.without_history(darpan.app)
     materialize(darpan, wanted.partition, "difference_history")
-    assert (darpan.json("runs")[0]["history"]["new"], launches.without_history(darpan.app)) == (3, [])
+    assert (darpan.json("runs")[0]["history"]["new"], dagster_runs.without_history(darpan.app)) == (3, [])
 
 
 def test_a_partition_that_is_no_batch_is_refused(darpan):
@@ -105,5 +105,5 @@ def test_a_run_that_ends_before_its_first_step_still_gets_a_result(darpan, statu
         defs.resolve_job_def("reconcile"), tags={"dagster/partition": last_batch(darpan)}
     )
     for _ in range(2):
-        launches.run_ended(darpan.app, run, status, "Ended.")
+        dagster_runs.run_ended(darpan.app, run, status, "Ended.")
     assert [each["status"] for each in darpan.json("runs")] == [status, "SUCCESS"]

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from darpan_dagster.services import annotations, differences
-from darpan_dagster.services.paging import EVERYTHING
+from darpan.review import annotations, differences
+from darpan.store.paging import EVERYTHING
 from support.automating import drop, on_folder, work
 from support.installation import ORDERS
 

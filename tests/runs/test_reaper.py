@@ -5,12 +5,12 @@ import pytest
 from sqlalchemy import update
 
 from darpan_dagster.schedules.reaper import every_ten_minutes
-from darpan_dagster.services import uploads
-from darpan_dagster.services.attempt import Attempt, RunInfo, Superseded
-from darpan_dagster.services.automation.firing import retry_failures
-from darpan_dagster.store.access import Upload
-from darpan_dagster.store.base import now
-from darpan_dagster.store.runs import GeneratedOutput, RunResult
+from darpan.sources import uploads
+from darpan.runs.attempt import Attempt, RunInfo, Superseded
+from darpan.automations.firing import retry_failures
+from darpan.store.access import Upload
+from darpan.store.base import now
+from darpan.store.runs import GeneratedOutput, RunResult
 from support.automating import drop, fire, on_folder, work
 from support.installation import RIGHT, Installation, until
 

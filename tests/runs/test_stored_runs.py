@@ -5,8 +5,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from darpan_dagster.store.base import Table
-from darpan_dagster.store.database import VERSION_TABLE
+from darpan.store.base import Table
+from darpan.store.database import VERSION_TABLE
 from support.installation import EXAMPLES, LEFT, ORDERS, Installation
 
 

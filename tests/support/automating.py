@@ -6,17 +6,17 @@ from datetime import date, timedelta
 
 from sqlalchemy import update
 
-from darpan_dagster.clients import sql
-from darpan_dagster.clients.query_text import checked_query
-from darpan_dagster.clients.watchdog import Watchdog
-from darpan_dagster.clients.window import Window
-from darpan_dagster.launch import execute
-from darpan_dagster.services import launches
-from darpan_dagster.services.automation.listing import Lister
-from darpan_dagster.services.automation.watch import tick
-from darpan_dagster.store.automations import Automation
-from darpan_dagster.store.base import now
-from darpan_dagster.store.runs import Trigger
+from darpan.sources import sql
+from darpan.sources.query_text import checked_query
+from darpan.sources.watchdog import Watchdog
+from darpan.sources.window import Window
+from darpan_dagster.launching.execute import execute
+from darpan_dagster.launching import dagster_runs
+from darpan.automations.listing import Lister
+from darpan.automations.watch import tick
+from darpan.store.automations import Automation
+from darpan.store.base import now
+from darpan.store.runs import Trigger
 from support.installation import LEFT, RIGHT
 
 
@@ -58,7 +58,7 @@ def make_due(darpan, days=1):
 
 def run_pending(darpan):
     with darpan.active():
-        for launch in launches.pending(darpan.app):
+        for launch in dagster_runs.pending(darpan.app):
             execute(darpan.app, launch.key)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jsonrpcclient
 import requests
 
-from darpan_dagster.api.methods import METHODS
+from darpan.web.api.methods import METHODS
 
 FULL_NAMES = {name.rpartition(".")[2]: name for name in METHODS}
 

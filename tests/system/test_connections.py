@@ -12,13 +12,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from sqlalchemy import update
 
-from darpan_dagster.clients.errors import ConnectionLost, ConnectionRefused
-from darpan_dagster.clients.watchdog import Watchdog
-from darpan_dagster.services import results
-from darpan_dagster.services.background import in_background
-from darpan_dagster.services.connections import open_files
-from darpan_dagster.store.automations import Connection
-from darpan_dagster.store.base import now
+from darpan.sources.errors import ConnectionLost, ConnectionRefused
+from darpan.sources.watchdog import Watchdog
+from darpan.runs import results
+from darpan.sources.background import in_background
+from darpan.sources.connections import open_files
+from darpan.store.automations import Connection
+from darpan.store.base import now
 from darpan_spark.values.zones import zone
 from support import servers
 from support.automating import archiving, automation, drop, executions, fire, on_folder, rows_of, run_pending, work

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from darpan_dagster.services import results
+from darpan.runs import results
 from darpan_spark.pipeline import STAGES
 from support.automating import drop, executions, on_folder
 from support.installation import DARPAN, LEFT, ORDERS, RIGHT, free_port, until
@@ -95,8 +95,8 @@ def test_an_export_to_a_full_disk_gives_one_line(darpan, extension):
 
 STUCK = """
 import re, signal, sys, time
-from darpan_dagster.cli.main import main
-from darpan_dagster.services import stages
+from darpan.cli.main import main
+from darpan.runs import materialize
 
 def stuck(*_):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -104,7 +104,7 @@ def stuck(*_):
     open("stuck", "w").close()
     {work}
 
-stages.stage_sources = stuck
+materialize.stage_sources = stuck
 main()
 """
 

@@ -16,7 +16,7 @@ def test_the_ui_shows_the_assets_materializes_a_batch_and_stays_on_loopback(darp
     with darpan.up(host="127.0.0.2") as dagster:
         ui, port = dagster.address, dagster.port
         family = psutil.Process().children(recursive=True)
-        ours = [each for each in family if {"up", "darpan_dagster.dagster_ui"} & set(each.cmdline())]
+        ours = [each for each in family if {"up", "darpan_dagster.launching.ui"} & set(each.cmdline())]
         listening = {c.laddr for each in ours for c in each.net_connections() if c.status == "LISTEN"}
         assert [(ip, at == port) for ip, at in sorted(listening)] == [("127.0.0.1", True), ("127.0.0.2", False)]
 

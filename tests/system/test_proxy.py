@@ -10,7 +10,7 @@ import pytest
 import requests
 from sqlalchemy import select
 
-from darpan_dagster.store.access import SignInAttempt
+from darpan.store.access import SignInAttempt
 from support.installation import EXAMPLES, LEFT, RIGHT, free_port, until
 from support.rpc import Client
 from support.servers import running

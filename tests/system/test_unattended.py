@@ -10,8 +10,8 @@ import psutil
 import pytest
 from dagster import RunsFilter
 
-from darpan_dagster.services import batches, results
-from darpan_dagster.store.runs import Launcher, RunResult, Status
+from darpan.runs import batches, results
+from darpan.store.runs import Launcher, RunResult, Status
 from darpan_spark.pipeline import STAGES
 from support.automating import automation, drop
 from support.chat import SECRET, Chat, webhook

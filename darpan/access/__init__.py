@@ -1,0 +1,1 @@
+"""Who is calling: tenants, users, roles, tokens and secrets."""

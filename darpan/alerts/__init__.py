@@ -1,0 +1,1 @@
+"""Tell people how a run ended: chat spaces, subscriptions, and the outbox."""

@@ -1,0 +1,74 @@
+"""A user's own notifications. These are personal, so a viewer may change them."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from darpan.access.caller import Caller, Role
+from darpan.errors import Refused
+from darpan.alerts.chat_spaces import SpaceView, own_space
+from darpan.runs.results import own_result
+from darpan.store.access import Membership
+from darpan.store.alerts import ChatSpace, Subscription
+from darpan.store.runs import ACTIVE
+
+
+@dataclass(frozen=True)
+class Subscribed:
+    subscribed: bool
+    needs_default_space: bool = False
+    reason: str | None = None
+
+
+def subscribe(caller: Caller, result_id: str) -> Subscribed:
+    """Ask to hear of a run's end, in the space that is the caller's default now."""
+    with caller.write(Role.VIEWER) as session:
+        if own_result(caller, session, result_id).status not in ACTIVE:
+            return Subscribed(False, reason="The run has already ended.")
+        if not _subscription(caller, session, result_id):
+            space = _default(caller, session)
+            if not (space and space.active and space.secret):
+                return Subscribed(False, True, "Choose an active default chat space first.")
+            session.add(
+                Subscription(tenant=caller.tenant, run_result_id=result_id, user=caller.name, chat_space_id=space.id)
+            )
+        return Subscribed(True)
+
+
+def unsubscribe(caller: Caller, result_id: str) -> None:
+    with caller.write(Role.VIEWER) as session:
+        if subscription := _subscription(caller, session, result_id):
+            session.delete(subscription)
+
+
+def is_subscribed(caller: Caller, result_id: str) -> bool:
+    with caller.read() as session:
+        return _subscription(caller, session, result_id) is not None
+
+
+def default_space(caller: Caller) -> SpaceView | None:
+    with caller.read() as session:
+        space = _default(caller, session)
+        return SpaceView.of(space) if space else None
+
+
+def set_default_space(caller: Caller, space_id: str | None) -> SpaceView | None:
+    with caller.write(Role.VIEWER) as session:
+        space = own_space(caller, session, space_id) if space_id else None
+        if space and not space.active:
+            raise Refused(f'"{space.name}" is not active.')
+        _membership(caller, session).default_chat_space_id = space.id if space else None
+        return SpaceView.of(space) if space else None
+
+
+def _subscription(caller: Caller, session: Session, result_id: str) -> Subscription | None:
+    own_result(caller, session, result_id)
+    return caller.find(session, Subscription, Subscription.run_result_id == result_id, Subscription.user == caller.name)
+
+
+def _membership(caller: Caller, session: Session) -> Membership:
+    return caller.get(session, Membership, f'user "{caller.name}"', Membership.user == caller.name)
+
+
+def _default(caller: Caller, session: Session) -> ChatSpace | None:
+    return caller.find(session, ChatSpace, ChatSpace.id == _membership(caller, session).default_chat_space_id)

@@ -1,0 +1,131 @@
+"""Turn one firing of an automation into a batch, a pending run result and an execution."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from darpan.runs import batches
+from darpan.app import App
+from darpan.access.caller import Caller, Role
+from darpan.automations.document import AutomationDocument
+from darpan.sources.patterns import Dropped, State, Watched, day_of
+from darpan.sources.origins import Absent, Origin, Query, RemoteFile, Several
+from darpan.store.automations import Automation, Execution
+from darpan.store.base import now
+from darpan.store.runs import Batch, Launcher, RunResult, Status, Trigger
+from darpan_spark.model import SIDES, Side
+from darpan_spark.values.zones import zone
+
+RETRY_AFTER = (timedelta(minutes=1), timedelta(minutes=15))
+
+
+@dataclass(frozen=True)
+class Firing:
+    token: str = ""
+    files: Mapping[Side, Sequence[Dropped]] = field(default_factory=dict)  # a side not named here is looked for later
+    window: tuple[datetime, datetime] | None = None
+    day: date | None = None
+
+    @classmethod
+    def scheduled(cls, document: AutomationDocument, at: datetime) -> "Firing":
+        """`{date}` is the window's first day, or without a window the day of the fire."""
+        window = document.window_at(at)
+        day = (window[0] if window else at.astimezone(zone(document.timezone))).date()
+        dated = any("date" in pattern.tokens for pattern in document.patterns.values())
+        return cls(day.isoformat() if dated else "", {}, window, day if window or dated else None)
+
+    @property
+    def stamps(self) -> dict[Side, str | None]:
+        """Which version of which file each side reads. None is read if a side has several."""
+        several = any(len(files) > 1 for files in self.files.values())
+        return {side: files[0].stamp if files and not several else None for side, files in self.files.items()}
+
+
+def fire(
+    caller: Caller,
+    session: Session,
+    document: AutomationDocument,
+    firing: Firing,
+    trigger: Trigger,
+    launcher: Launcher,
+) -> Execution:
+    day = firing.day or day_of(firing.token)
+    origins = {side: _origin(document, side, firing) for side in SIDES}
+    covers = batches.midnight(day) if day else now()
+    batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, covers)
+    batch.window = [moment.isoformat() for moment in firing.window or ()]
+    return _execution(caller, session, document.id, batch, firing.token, firing.stamps, trigger, launcher)
+
+
+def retry_failures(app: App) -> None:
+    """Fire again what failed through no fault of its inputs: a lost host, a full disk, a crash."""
+    failed = (
+        select(Execution, RunResult)
+        .join(RunResult)
+        .join(Automation, (Automation.tenant == Execution.tenant) & (Automation.slug == Execution.automation_id))
+        .where(RunResult.status == Status.FAILED, RunResult.retryable.is_(True), Automation.paused.is_(False))
+        .where(RunResult.trigger != Trigger.RUN_NOW, RunResult.finished_at < now() - RETRY_AFTER[0])
+    )
+    with app.db.write() as session:
+        for execution, result in session.execute(failed).all():
+            tries = session.scalar(select(func.count()).where(RunResult.batch_id == result.batch_id)) or 1
+            if tries > len(RETRY_AFTER):
+                result.retryable = False
+            elif result.finished_at and result.finished_at < now() - RETRY_AFTER[tries - 1]:
+                result.retryable = False
+                caller, batch = (
+                    automation_caller(app, execution.tenant),
+                    session.get_one(Batch, result.batch_id),
+                )
+                again = execution.token, execution.stamps, Trigger(result.trigger), Launcher.DAEMON
+                _execution(caller, session, execution.automation_id, batch, *again)
+
+
+def automation_caller(app: App, tenant: str) -> Caller:
+    return Caller(app, tenant, Role.OPERATOR, "automation")
+
+
+def file_origin(watched: Watched, token: str, files: Sequence[Dropped]) -> Origin:
+    if not files:
+        return Absent(watched.pattern, token)
+    if len(files) > 1:
+        return Several(watched.pattern, token, tuple(file.place for file in files))
+    archived = files[0].state != State.DROPPED
+    return RemoteFile(watched.connection, watched.pattern, files[0].path, token, watched.archive, archived)
+
+
+def _execution(
+    caller: Caller,
+    session: Session,
+    automation_id: str,
+    batch: Batch,
+    token: str,
+    stamps: Mapping[Side, str | None] | Mapping[str, str | None],
+    trigger: Trigger,
+    launcher: Launcher,
+) -> Execution:
+    result = batches.new_result(caller, session, batch, trigger, launcher)
+    result.automation_id = automation_id
+    execution = Execution(
+        tenant=caller.tenant,
+        automation_id=automation_id,
+        run_result_id=result.id,
+        token=token,
+        stamps=dict(stamps),
+        follow_up=True,
+    )
+    session.add(execution)
+    session.flush()
+    return execution
+
+
+def _origin(document: AutomationDocument, side: Side, firing: Firing) -> Origin:
+    feed = document.feed(side)
+    if not feed.path:
+        return Query(feed.connection, feed.query or "", document.timezone)
+    if side not in firing.files:
+        return RemoteFile(feed.connection, feed.path, token=firing.token, archive=feed.archive)
+    return file_origin(document.watched[side], firing.token, firing.files[side])

@@ -1,0 +1,121 @@
+"""One tick over the automations: list their files, decide what is due, and fire it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+
+import msgspec
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from darpan.runs import results
+from darpan.app import App
+from darpan.access.caller import Caller
+from darpan.automations import archive
+from darpan.automations.decide import Due, Look, Outage, Watch
+from darpan.automations.document import AutomationDocument
+from darpan.automations.firing import Firing, automation_caller, fire
+from darpan.automations.listing import Host, Lister, Listing
+from darpan.automations.pairs import Found
+from darpan.sources.patterns import Watched
+from darpan.sources.origins import as_json
+from darpan.store.automations import Automation, Execution
+from darpan.store.base import now
+from darpan.store.runs import Launcher, RunResult, Status, Trigger
+from darpan_spark.errors import DarpanError
+from darpan_spark.model import Side
+
+log = logging.getLogger("darpan")
+_OUTAGE = timedelta(minutes=10)  # before people are told that a host cannot be reached
+_FIRES_A_TICK = 50
+
+
+def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
+    """Look at every automation with this trigger, and say how many executions that made."""
+    with app.db.read() as session:
+        rows = session.scalars(select(Automation).where(Automation.paused.is_(False))).all()
+    watched, wanted, awaited = [], defaultdict[Host, set[Watched]](set), set[Host]()
+    for row in rows:
+        document = AutomationDocument.model_validate(row.document)
+        if bool(document.schedule) != (trigger == Trigger.SCHEDULE):
+            continue
+        watch = msgspec.convert(row.watch, Watch)
+        firing = not document.schedule or _fires_due(document, row)
+        if firing or watch.due:
+            watched.append((row, document))
+            for each in document.watched.values():
+                wanted[row.tenant, each.connection].add(each)
+                if firing or watch.seen or any(due.missed or not due.fired for due in watch.due):
+                    awaited.add((row.tenant, each.connection))
+    found, fired = lister.listings(app, wanted, awaited, seconds), 0
+    for row, document in watched:
+        listings = {
+            side: listing
+            for side, each in document.watched.items()
+            if (listing := found.get((row.tenant, each.connection), {}).get(each))
+        }
+        if len(listings) == len(document.patterns):
+            try:
+                fired += _advance(automation_caller(app, row.tenant), row, document, listings)
+            except DarpanError as error:
+                log.error('Automation "%s" of tenant "%s" cannot fire: %s', row.slug, row.tenant, error)
+    return fired
+
+
+def _advance(caller: Caller, known: Automation, document: AutomationDocument, listings: dict[Side, Listing]) -> int:
+    """What it fires and what it remembers change in one transaction, so a crash repeats and loses nothing."""
+    with caller.app.db.write() as session:
+        row = session.get(Automation, known.id)
+        if not row or row.paused or row.document != known.document:
+            return 0
+        archived = archive.still_needed(session, row.tenant, row.slug, listings.values())
+        if any(each.created_at > listing.at for each in archived[-1:] for listing in listings.values()):
+            return 0  # a file has moved since it was listed
+        watch, firings = msgspec.convert(row.watch, Watch), []
+        problem = next((listing for listing in listings.values() if listing.problem), None)
+        if problem and not document.schedule:
+            _note_outage(caller, session, document, watch, problem)
+        else:
+            watch.outage = None
+            for moment in _fires_due(document, row):
+                watch.due.append(Due(moment))
+                row.scheduled_until = moment
+            found = archive.with_archived(document.watched, listings, archived)
+            look = Look(document, watch, listings, found, _earlier(session, row, found), now())
+            firings = look.fires() if document.schedule else look.drops()
+        trigger = Trigger.SCHEDULE if document.schedule else Trigger.DROP
+        for firing in firings:
+            fire(caller, session, document, firing, trigger, Launcher.DAEMON)
+        row.watch = as_json(watch)
+        return len(firings)
+
+
+def _earlier(session: Session, row: Automation, found: Found) -> Iterable[Mapping[str, str | None]]:
+    """The stamps of the executions that may have read these files. A fire's token can be just its day, or none."""
+    tokens = {part for files in found.files.values() for file in files for part in (file.token, file.token[:10], "")}
+    earlier = select(Execution.stamps).where(Execution.tenant == row.tenant, Execution.automation_id == row.slug)
+    if len(tokens) < archive.MOST_TOKENS:
+        earlier = earlier.where(Execution.token.in_(tokens))
+    return session.scalars(earlier) if tokens else ()
+
+
+def _note_outage(
+    caller: Caller, session: Session, document: AutomationDocument, watch: Watch, listing: Listing
+) -> None:
+    """Files that cannot be seen would otherwise wait in silence, so one failed execution tells of it."""
+    outage = watch.outage = watch.outage or Outage(now(), "")
+    outage.reason = listing.problem or ""
+    if not outage.told and (listing.lasting or now() - outage.since >= _OUTAGE):
+        outage.told = True
+        unseen = Firing(files=dict.fromkeys(document.watched, ()))
+        execution = fire(caller, session, document, unseen, Trigger.DROP, Launcher.DAEMON)
+        message = f"Dropped files cannot be listed, and will be reconciled once they can: {outage.reason}"
+        results.end(session.get_one(RunResult, execution.run_result_id), Status.FAILED, message)
+
+
+def _fires_due(document: AutomationDocument, row: Automation) -> list[datetime]:
+    """Fires missed while Darpan was down are among them."""
+    present = now()
+    return list(islice(takewhile(lambda at: at <= present, document.fires_after(row.scheduled_until)), _FIRES_A_TICK))

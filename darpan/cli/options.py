@@ -1,0 +1,69 @@
+"""The options that several commands share."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from darpan.access.caller import Caller
+    from darpan_spark.result import Summary
+
+OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
+
+
+def _writable(_: click.Context, __: click.Parameter, out: Path | None) -> Path | None:
+    if out and out.suffix.lower()[1:] not in OUT_FORMATS:
+        raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in OUT_FORMATS)}.")
+    if out and not out.parent.is_dir():
+        raise click.BadParameter(f"the folder {out.parent} does not exist.")
+    return out
+
+
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    show_default=True,
+)
+out = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_writable,
+    help="Write every difference to this .json, .csv, .parquet or .xlsx file, or a report to this .html file.",
+)
+tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
+DAY = click.DateTime(["%Y-%m-%d"])
+members = click.option("--members", nargs=2, metavar="A B", help="The two members of a mapping to compare.")
+left = click.argument("left", type=click.Path(path_type=Path, readable=False))
+right = click.argument("right", type=click.Path(path_type=Path, readable=False))
+
+
+def protect_inputs(out: Path | None, *inputs: Path | None) -> None:
+    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise click.BadParameter(f"{out} is one of the inputs.", param_hint="--out")
+
+
+def exit_code(status: str, summary: "Summary | None") -> int:
+    """0 only if every record was compared and none differs."""
+    if status == "SUCCESS" and summary:
+        return int(not summary.agrees)
+    return 3 if status == "NO_DATA" else 2
+
+
+def operator(tenant: str = "default") -> "Caller":
+    """Commands import what they need when they run, so that `--help` answers at once."""
+    from darpan.app import App
+
+    return App.open().operator(tenant)
+
+
+def secret(prompt: str, *, confirm: bool = False) -> str:
+    """Asked for without echo on a terminal, or else the first line of standard input."""
+    if sys.stdin.isatty():
+        return str(click.prompt(prompt, hide_input=True, confirmation_prompt=confirm, err=True))
+    if line := sys.stdin.readline().rstrip("\r\n"):
+        return line
+    raise click.UsageError(f"{prompt}: nothing came on standard input.")

@@ -1,0 +1,156 @@
+"""Print a result, write it to a file, and give the exit code that it stands for."""
+
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from darpan.cli import options
+from darpan.cli.tables import print_table, printable
+from darpan_spark.errors import DarpanError
+from darpan_spark.exports import WRITERS
+from darpan_spark.output import Output, as_dicts
+from darpan_spark.report.figures import WHERE_ROWS_WENT
+from darpan_spark.result import Result
+
+if TYPE_CHECKING:
+    from darpan.access.caller import Caller
+
+_SHOWN = 10
+
+
+def report(output: Output, output_format: str, out: Path | None) -> int:
+    result = output.result
+    for warning in result.warnings:
+        click.echo(f"warning: {printable(warning)}", err=True)
+    if out:
+        _write(output, out)
+    if output_format == "table":
+        _print_summary(result)
+        _print_first_differences(output, out)
+    else:
+        WRITERS[output_format](output, sys.stdout.buffer)
+    return options.exit_code(result.status, result.summary)
+
+
+def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None) -> int:
+    """Report a generated output, with its descriptor, its definition and its place in history."""
+    from darpan.runs import outputs
+
+    output = outputs.open_described(caller, output_id)
+    code = report(output, output_format, out)
+    if output_format == "table":
+        descriptor, history, made_by = (output.extra[name] for name in ("output", "history", "definitions"))
+        versions = " and ".join(f"{each.id} version {each.version}" for each in made_by)
+        click.echo(f"\nSince earlier batches: {history}." if history else "")
+        click.echo(f"Output {descriptor.id} of run result {descriptor.run_result}, made by {versions}.")
+    return code
+
+
+def _write(output: Output, out: Path) -> None:
+    """A reader of `out` never sees half a result."""
+    partial = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            WRITERS[out.suffix.lower()[1:]](output, file)
+        partial.replace(out)
+    except OSError as error:
+        raise DarpanError(f"{out} could not be written: {error.strerror or error}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _print_summary(result: Result) -> None:
+    summary = result.summary
+    left, right = summary.left, summary.right
+    clean = result.status == "SUCCESS" and summary.agrees
+    click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
+    rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
+    went = [(title, getattr(left, name), getattr(right, name)) for name, title in WHERE_ROWS_WENT.items()]
+    print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
+    broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
+    if broken:
+        click.echo()
+        print_table(["Rule", "Severity", "Broken by"], [(r.id, r.severity, r.differences) for r in broken], (2,))
+    if held := len(summary.rules) - len(broken):
+        click.echo(f"{held:,} more rules hold for every pair." if broken else f"\nAll {held:,} rules hold.")
+    if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
+        click.echo()
+        sides = [left.label, right.label]
+        print_table(
+            [
+                "Total of",
+                *sides,
+                "Gap",
+                *(f"Only in {side}" for side in sides),
+                "Duplicates",
+                "Blank key",
+                "Changed",
+            ],
+            [
+                (
+                    name + t.caveat,
+                    t.left,
+                    t.right,
+                    t.gap,
+                    t.only_in_left,
+                    t.only_in_right,
+                    t.duplicates,
+                    t.no_key,
+                    t.changed,
+                )
+                for name, t in totals
+            ],
+            range(1, 9),
+        )
+
+
+def _print_first_differences(output: Output, out: Path | None) -> None:
+    summary = output.result.summary
+    rows = list(_first_differences(output))
+    if rows:
+        click.echo()
+        print_table(["Difference", "Key", summary.left.label, summary.right.label], rows)
+    if out:
+        click.echo(f"\n{'Every difference is' if _is_whole(output, out) else 'The first differences are'} in {out}.")
+    elif summary.total_differences > len(rows):
+        click.echo(f"\nThese are {len(rows)} of {summary.total_differences:,}. --out FILE writes them all.")
+
+
+def _is_whole(output: Output, out: Path) -> bool:
+    if out.suffix.lower() != ".html":
+        return True
+    from darpan_spark.report.standalone import holds_every_difference
+
+    return holds_every_difference(output)
+
+
+def _first_differences(output: Output) -> Iterator[tuple[str, ...]]:
+    """The first few of each kind, or all of them if they are few."""
+    summary = output.result.summary
+    spans = [output.span(kind) for kind in summary.by_type if kind != "RULE"]
+    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span][:_SHOWN]
+    each = None if summary.total_differences <= 2 * _SHOWN else max(_SHOWN // len(spans), 2)
+    for span in [output.span()] if each is None else spans:
+        for batch in output.differences(span[:each]):
+            yield from (_row(difference, output.result) for difference in as_dicts(batch))
+
+
+def _row(difference: Mapping[str, Any], result: Result) -> tuple[str, ...]:
+    key = _short(difference["compare_id"])
+    if difference["type"] == "RULE":
+        return (
+            difference["rule"],
+            key,
+            *(_short(difference[f"{side}_value"] or "(blank)") for side in ("left", "right")),
+        )
+    label = result.summary.side(difference["side"]).label
+    cells = (f"row {difference['row']:,}" if side == difference["side"] else "" for side in ("left", "right"))
+    return "duplicated key" if difference["type"] == "DUPLICATE_KEY" else f"only in {label}", key, *cells
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:59]}…"

@@ -1,0 +1,156 @@
+"""Start, list, repeat, cancel and reap stored runs."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from darpan.cli import options
+from darpan_spark.errors import DarpanError, counted
+
+_COLUMNS = ("id", "saved_run", "status", "differences", "history", "covers", "created_at", "message")
+
+
+@click.command()
+@click.argument("saved_run")
+@options.left
+@options.right
+@options.members
+@click.option(
+    "--covers",
+    type=options.DAY,
+    help="The day that the files cover; by default the date in their names, or now.",
+)
+@options.tenant
+@options.output_format
+@options.out
+def run(
+    saved_run: str,
+    left: Path,
+    right: Path,
+    members: tuple[str, str] | None,
+    covers: datetime | None,
+    tenant: str,
+    output_format: str,
+    out: Path | None,
+) -> int:
+    """Make a batch of two files, reconcile it, and keep the inputs and the output.
+
+    Exits with 0 for no differences, 1 for differences or records without a key, 2 for an error and 3 for
+    nothing to compare.
+
+    \b
+    darpan run orders shop.json erp.csv --out differences.xlsx
+    """
+    options.protect_inputs(out, left, right)
+    from darpan.cli.progress import following
+    from darpan.cli.report import report_stored
+    from darpan.runs import batches, results
+    from darpan.store.runs import Launcher
+
+    caller, day = options.operator(tenant), covers.date() if covers else None
+    started = batches.start_from_paths(caller, saved_run, [left, right], Launcher.CALLER, members or (), day)
+    try:
+        with following(lambda: results.get_result(caller, started.id).stage):
+            from darpan_dagster.launching.execute import execute_and_alert
+
+            execute_and_alert(caller.app, started.id)
+    except KeyboardInterrupt:  # while Dagster was being imported
+        results.cancel(caller, started.id)
+    result = results.get_result(caller, started.id)
+    if not result.output_id:
+        raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")
+    if result.status == "SUCCESS" and not result.history:
+        click.echo("warning: the comparison with earlier batches failed. Dagster's UI says why.", err=True)
+    return report_stored(caller, result.output_id, output_format, out)
+
+
+@click.command()
+@click.argument("saved_run", required=False)
+@click.option("--limit", type=click.IntRange(min=1), help="Only the newest so many.")
+@options.tenant
+@options.output_format
+def runs(saved_run: str | None, limit: int | None, tenant: str, output_format: str) -> None:
+    """List run results, newest first."""
+    from darpan.cli.tables import print_rows
+    from darpan.runs import results
+    from darpan.saved_runs import versions as saved_runs
+    from darpan.store.paging import Paging
+
+    caller = options.operator(tenant)
+    if saved_run:
+        saved_runs.versions(caller, saved_run)  # a misspelt ID is an error, not an empty list
+    print_rows(results.list_results(caller, saved_run, Paging(size=limit)).items, _COLUMNS, output_format)
+
+
+@click.command()
+@click.argument("saved_run")
+@click.option("--since", type=options.DAY, help="The first day that the batches cover.")
+@click.option("--until", type=options.DAY, help="The last such day.")
+@click.option("--from", "start", type=click.Choice(["rules"]), help="Reuse the base diffs, and redo only the rules.")
+@options.tenant
+@options.output_format
+def rerun(
+    saved_run: str,
+    since: datetime | None,
+    until: datetime | None,
+    start: str | None,
+    tenant: str,
+    output_format: str,
+) -> int:
+    """Reconcile past batches again, from their kept inputs, with today's definition.
+
+    Earlier outputs stay. Exits with 2 if any batch fails.
+
+    \b
+    darpan rerun orders --since 2026-12-01 --from rules
+    """
+    from darpan.cli.tables import print_rows
+    from darpan_dagster.launching.execute import execute_and_alert
+    from darpan.runs import batches, results
+
+    caller, done = options.operator(tenant), []
+    wanted = batches.to_rerun(caller, saved_run, since.date() if since else None, until.date() if until else None)
+    click.echo(f"Rerunning {len(wanted):,} batch{'' if len(wanted) == 1 else 'es'}.", err=True)
+    for batch in wanted:
+        result_id = batches.start_rerun(caller, batch).id
+        execute_and_alert(caller.app, result_id, "reapply_rules" if start else "reconcile")
+        done.append(result := results.get_result(caller, result_id))
+        if not result.output_id:
+            click.echo(f"error: {result.batch}: {result.message}", err=True)
+        if result.status == "CANCELLED":
+            break
+    print_rows(done, _COLUMNS, output_format)
+    return 0 if all(result.output_id for result in done) else 2
+
+
+@click.command()
+@click.argument("run_result")
+@options.tenant
+def cancel(run_result: str, tenant: str) -> None:
+    """Cancel a pending or running run result. Its work stops within seconds."""
+    from darpan.alerts import delivery
+    from darpan.runs import results
+
+    caller = options.operator(tenant)
+    click.echo(f"Run result {run_result} is {results.cancel(caller, run_result).status}.")
+    delivery.deliver(caller.app, seconds=20, result_id=run_result)
+
+
+@click.command()
+@click.option(
+    "--older-than",
+    type=click.FloatRange(0, 10**7),
+    metavar="MINUTES",
+    help="By default, reap_after_minutes (120).",
+)
+def reap(older_than: float | None) -> None:
+    """Fail the runs that have died or stalled, tell people, and remove abandoned scratch files."""
+    from darpan.alerts import delivery
+    from darpan.runs import reaper
+
+    app = options.operator().app
+    reaped = reaper.reap(app, older_than)
+    failed = f"{counted(len(reaped.run_results), 'run result')} and {counted(len(reaped.dagster_runs), 'Dagster run')}"
+    click.echo(f"Failed {failed}. Removed {counted(reaped.removed, 'unused item')} from storage.")
+    delivery.deliver(app, seconds=20)

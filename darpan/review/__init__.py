@@ -1,0 +1,1 @@
+"""Differences over time, and what people do about them."""

@@ -1,0 +1,1 @@
+"""Batches and their run results, from the start to the output."""

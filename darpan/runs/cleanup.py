@@ -1,0 +1,80 @@
+"""Remove abandoned scratch files and, only if a retention period is set, old inputs and outputs."""
+
+import shutil
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import delete, func, select
+
+from darpan.runs import outputs, workers
+from darpan.app import App
+from darpan.runs.attempt import is_held
+from darpan.runs.kept import folders_in_use
+from darpan.store.access import SignInAttempt, Token, Upload
+from darpan.store.base import Tenant, now
+from darpan.store.history import Ledger
+from darpan.store.runs import Batch, GeneratedOutput, RunResult
+from darpan_spark.files import remove
+
+UPLOADS_LAST = timedelta(days=1)
+
+
+def clean_up(app: App) -> int:
+    """Says how many files and folders went."""
+    released = _expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
+    with app.db.read() as session:
+        tenants = session.scalars(select(Tenant.slug)).all()
+    # Listed before the database is read, so that whatever is committed meanwhile counts as in use.
+    areas = [f"{tenant}/{area}" for tenant in tenants for area in ("originals", "stages", "outputs", "history")]
+    stored = [
+        f"{area}/{path.name}"
+        for area in areas
+        if (app.storage / area).exists()
+        for path in (app.storage / area).iterdir()
+    ]
+    with app.db.write() as session:
+        session.execute(delete(Token).where(Token.expires_at < now()))
+        session.execute(delete(SignInAttempt).where(SignInAttempt.created_at < now() - timedelta(1)))
+        old_uploads = delete(Upload).where(Upload.created_at < now() - UPLOADS_LAST).returning(Upload.location)
+        released |= set(session.scalars(old_uploads))
+        batches = session.scalars(select(Batch)).all()
+        in_use = {
+            location
+            for table in (GeneratedOutput, Ledger, Upload)
+            for location in session.scalars(select(table.location))
+        }
+    for batch in batches:
+        in_use |= folders_in_use(batch) | {original["location"] for original in batch.originals.values()}
+    # What belongs to no known batch stays: the database may be an older backup, or the wrong one.
+    working = {(b.tenant, b.saved_run_id) for b in batches if is_held(b)}
+    idle = {batch.id for batch in batches if (batch.tenant, batch.saved_run_id) not in working}
+    unused = ({each for each in stored if each.rpartition("/")[2].partition("-")[0] in idle} | released) - in_use
+    for location in unused:
+        remove(app.storage / location)
+    return len(unused) + remove_dead_scratch(app.settings.home / "scratch")
+
+
+def remove_dead_scratch(root: Path) -> int:
+    """Each process spills into a folder named after it."""
+    dead = [
+        folder for folder in root.glob("[0-9]*") if folder.name.isdecimal() and not workers.running(int(folder.name))
+    ]
+    for folder in dead:
+        shutil.rmtree(folder, ignore_errors=True)
+    return len(dead)
+
+
+def _expire(app: App, before: datetime) -> set[str]:
+    """Delete old outputs, and let go of the inputs of batches that nothing has run since."""
+    with app.db.read() as session:
+        old = session.scalars(select(GeneratedOutput).where(GeneratedOutput.created_at < before)).all()
+    for output in old:
+        outputs.delete(app.operator(output.tenant), output.id)
+    untouched = select(RunResult.batch_id).group_by(RunResult.batch_id).having(func.max(RunResult.updated_at) < before)
+    released = set()
+    with app.db.write() as session:
+        for batch in session.scalars(select(Batch).where(Batch.id.in_(untouched), Batch.expired.is_(False))):
+            if not is_held(batch):
+                released |= {original["location"] for original in batch.originals.values()}
+                batch.originals, batch.stages, batch.expired = {}, {}, True
+    return released

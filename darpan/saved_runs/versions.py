@@ -1,0 +1,124 @@
+"""Saved runs and rule sets, each kept with its history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from darpan.access.caller import Caller, Role
+from darpan.errors import Refused
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
+from darpan.store.automations import Automation
+from darpan.store.runs import Definition
+from darpan_spark.documents import validated
+from darpan_spark.errors import listed
+from darpan_spark.model import Comparison, RuleSet, SavedRun
+
+
+@dataclass(frozen=True)
+class Version:
+    id: str
+    kind: str
+    name: str
+    version: int
+    saved_at: datetime
+    saved_by: str
+    document: dict[str, Any]
+
+    @classmethod
+    def of(cls, row: Definition) -> "Version":
+        return cls(row.slug, row.kind, row.title, row.version, row.created_at, row.created_by, row.document)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A saved run as it stands now, ready to run."""
+
+    saved_run: SavedRun
+    comparison: Comparison
+    definition_id: str
+    rule_set_id: str | None
+
+
+def save(caller: Caller, document: SavedRun | RuleSet) -> Version:
+    with caller.write(Role.ADMIN) as session:
+        return store(caller, session, document)
+
+
+def store(caller: Caller, session: Session, document: SavedRun | RuleSet) -> Version:
+    """Add a version, unless nothing changed. Every saved run that it affects must still be valid."""
+    same = (
+        Definition.tenant == caller.tenant,
+        Definition.kind == document.kind,
+        Definition.slug == document.id,
+    )
+    row = caller.find(session, Definition, *same, Definition.current.is_(True))
+    if not row or row.document != document.written():
+        last = session.scalar(select(func.max(Definition.version)).where(*same)) or 0
+        session.execute(update(Definition).where(*same).values(current=False))
+        row = Definition(
+            tenant=caller.tenant,
+            kind=document.kind,
+            slug=document.id,
+            version=last + 1,
+            title=document.name or document.id,
+            document=document.written(),
+            current=True,
+            created_by=caller.name,
+        )
+        session.add(row)
+        session.flush()
+    for each in [row] if isinstance(document, SavedRun) else _users_of(caller, session, document.id):
+        resolve(caller, session, each.slug, list(each.document.get("members", ()))[:2])
+    return Version.of(row)
+
+
+def list_current(caller: Caller, kind: str = "saved_run", paging: Paging = EVERYTHING) -> Page[Version]:
+    current = caller.own(Definition, Definition.kind == kind, Definition.current.is_(True)).order_by(Definition.slug)
+    with caller.read() as session:
+        return page_of(session, current, paging, [Definition.slug, Definition.title], Version.of)
+
+
+def get(caller: Caller, slug: str, kind: str = "saved_run") -> Version:
+    with caller.read() as session:
+        return Version.of(current(caller, session, slug, kind))
+
+
+def versions(caller: Caller, slug: str) -> list[Version]:
+    """Every version of the saved run or rule set with this ID, newest first."""
+    with caller.read() as session:
+        caller.get(session, Definition, f'saved run or rule set "{slug}"', Definition.slug == slug)
+        rows = session.scalars(caller.own(Definition, Definition.slug == slug).order_by(Definition.created_at.desc()))
+        return [Version.of(row) for row in rows]
+
+
+def delete(caller: Caller, slug: str, kind: str = "saved_run") -> None:
+    """Its versions, run results and outputs stay."""
+    with caller.write(Role.ADMIN) as session:
+        row = current(caller, session, slug, kind)
+        automations = session.scalars(caller.own(Automation, Automation.saved_run_id == slug))
+        users = _users_of(caller, session, slug) if kind == "rule_set" else automations.all()
+        if users:
+            raise Refused(f'"{slug}" is used by {listed(each.slug for each in users)}. Change or delete those first.')
+        row.current = False
+
+
+def resolve(caller: Caller, session: Session, slug: str, members: Sequence[str]) -> Resolved:
+    row = current(caller, session, slug)
+    saved_run = validated(SavedRun, row.document, f'saved run "{slug}"')
+    shared = current(caller, session, saved_run.rule_set, "rule_set") if saved_run.rule_set else None
+    rule_set = validated(RuleSet, shared.document, f'rule set "{shared.slug}"') if shared else None
+    return Resolved(saved_run, saved_run.comparison(members, rule_set), row.id, shared.id if shared else None)
+
+
+def current(caller: Caller, session: Session, slug: str, kind: str = "saved_run") -> Definition:
+    conditions = Definition.kind == kind, Definition.slug == slug, Definition.current.is_(True)
+    return caller.get(session, Definition, f'{kind.replace("_", " ")} "{slug}"', *conditions)
+
+
+def _users_of(caller: Caller, session: Session, rule_set: str) -> list[Definition]:
+    rows = session.scalars(caller.own(Definition, Definition.kind == "saved_run", Definition.current.is_(True)))
+    return [row for row in rows if row.document.get("rule_set") == rule_set]

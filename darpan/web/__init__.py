@@ -1,0 +1,1 @@
+"""The API and the review pages, on one server."""

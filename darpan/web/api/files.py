@@ -1,0 +1,77 @@
+"""Large files go up and come down as streams."""
+
+from collections.abc import Callable, Iterator
+from functools import wraps
+
+from anyio import from_thread
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from darpan.web.api.refusals import refusal_of
+from darpan.web.api.rpc import token_of
+from darpan.runs import outputs
+from darpan.sources import uploads
+from darpan.access.caller import Caller
+from darpan.errors import NotFound
+from darpan.access.users import authenticate
+from darpan_spark.exports import MEDIA_TYPES, chunks
+
+
+def download(caller: Caller, output_id: str, extension: str) -> Response:
+    if extension not in MEDIA_TYPES:
+        raise NotFound(f"there is no such format. Use {', '.join(MEDIA_TYPES)}.")
+    descriptor = outputs.describe(caller, output_id)
+    headers = {
+        "content-disposition": f'attachment; filename="{descriptor.saved_run}-{descriptor.id}.{extension}"',
+        "x-content-type-options": "nosniff",
+        "cache-control": "no-store",
+    }
+    opened = outputs.open_described if extension == "html" else outputs.open_output
+    content = chunks(opened(caller, output_id), extension)
+    return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[extension])
+
+
+def body_of(request: Request) -> Iterator[bytes]:
+    """The request's body as it arrives, for a handler that runs in a thread."""
+    stream = request.stream()
+
+    async def read() -> bytes | None:
+        return await anext(stream, None)
+
+    return iter(lambda: from_thread.run(read), None)
+
+
+def _with_token(handler: Callable[[Caller, Request], Response]) -> Callable[[Request], Response]:
+    @wraps(handler)
+    def endpoint(request: Request) -> Response:
+        try:
+            return handler(authenticate(request.app.state.darpan, token_of(request)), request)
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except Exception as error:
+            refusal = refusal_of(error)
+            return JSONResponse({"ok": False, "messages": [], "errors": [refusal.message]}, refusal.status)
+
+    return endpoint
+
+
+@_with_token
+def _upload(caller: Caller, request: Request) -> Response:
+    expected = int(request.headers.get("content-length") or 0)
+    received = uploads.receive(caller, request.query_params.get("name", ""), body_of(request), expected)
+    upload = {
+        "uploadId": received.id,
+        "name": received.name,
+        "size": received.size,
+        "sha256": received.sha256,
+    }
+    return JSONResponse({"ok": True, "messages": [], "errors": [], **upload}, 201)
+
+
+@_with_token
+def _download(caller: Caller, request: Request) -> Response:
+    return download(caller, request.path_params["id"], request.path_params["format"])
+
+
+ROUTES = [Route("/files", _upload, methods=["POST"]), Route("/files/{id}.{format}", _download)]

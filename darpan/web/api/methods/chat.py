@@ -1,0 +1,68 @@
+"""Chat spaces, and each user's default among them."""
+
+from pydantic import Field
+
+from darpan.web.api.registry import SETTINGS, Answer, Id, ListParams, Params, method, paged
+from darpan.alerts import chat_spaces, subscriptions
+from darpan.access.caller import Caller, Role
+from darpan.alerts.chat_spaces import SpaceView
+
+
+class SaveSpace(Params):
+    chat_space_id: Id | None = Field(None, description="Leave it out to add a space")
+    space_name: Id | None = None
+    google_chat_webhook_url: str | None = Field(None, description="Write-only. Leave it out to keep the stored one")
+    is_active: bool | None = None
+
+
+class OneSpace(Params):
+    chat_space_id: Id
+
+
+class SaveDefault(Params):
+    chat_space_id: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description="Leave it out for none")
+
+
+@method("save#TenantChatSpace", Role.ADMIN, SETTINGS)
+def save_space(caller: Caller, params: SaveSpace) -> Answer:
+    """Add or change a space. Gives `chatSpace`."""
+    changes = {"name": params.space_name, "webhook": params.google_chat_webhook_url}
+    return {"chatSpace": _space(chat_spaces.save(caller, params.chat_space_id, **changes, active=params.is_active))}
+
+
+@method("list#TenantChatSpaces", Role.VIEWER, SETTINGS)
+def list_spaces(caller: Caller, params: ListParams) -> Answer:
+    """Gives `chatSpaces`."""
+    return paged("chatSpaces", chat_spaces.list_spaces(caller, params.paging), _space)
+
+
+@method("delete#TenantChatSpace", Role.ADMIN, SETTINGS)
+def delete_space(caller: Caller, params: OneSpace) -> Answer:
+    """Delete a space that no automation or subscription uses. Gives `deleted` and the remaining `chatSpaces`."""
+    chat_spaces.delete(caller, params.chat_space_id)
+    return {"deleted": True, "chatSpaces": [_space(each) for each in chat_spaces.list_spaces(caller).items]}
+
+
+@method("get#UserNotificationDefault", Role.VIEWER, SETTINGS)
+def get_default(caller: Caller, params: Params) -> Answer:
+    """Gives `userNotificationDefault`: your default space in this tenant, or null."""
+    return _default(subscriptions.default_space(caller))
+
+
+@method("save#UserNotificationDefault", Role.VIEWER, SETTINGS)
+def save_default(caller: Caller, params: SaveDefault) -> Answer:
+    """Choose your default space in this tenant. Gives `userNotificationDefault`."""
+    return _default(subscriptions.set_default_space(caller, params.chat_space_id))
+
+
+def _default(space: SpaceView | None) -> Answer:
+    return {"userNotificationDefault": _space(space) if space else None}
+
+
+def _space(space: SpaceView) -> Answer:
+    return {
+        "chatSpaceId": space.id,
+        "spaceName": space.name,
+        "isActive": space.active,
+        "googleChatConfigured": space.has_webhook,
+    }

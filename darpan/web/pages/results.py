@@ -1,0 +1,121 @@
+"""A run result in any state, its differences, and what people do about them."""
+
+from typing import cast, get_args
+from urllib.parse import unquote
+
+from starlette.responses import Response
+
+from darpan.web.api import files
+from darpan.web.pages.forms import Listing, Returning
+from darpan.web.pages.visit import Visit, page, redirect
+from darpan.review import annotations, differences, overview
+from darpan.runs import outputs, results
+from darpan.alerts import subscriptions
+from darpan.access import users
+from darpan.errors import NotFound, Refused
+from darpan.runs.results import ResultView
+from darpan.stage_titles import DOING
+from darpan.store.runs import ACTIVE, Status
+from darpan_spark.documents import Document
+from darpan_spark.errors import InvalidDefinition
+from darpan_spark.history.ledger import State
+from darpan_spark.result import DifferenceType, Summary
+
+
+class Filters(Listing):
+    show: str | None = None  # a type of difference, or "rule:" and a rule's ID
+    state: State | None = None
+
+
+class Notify(Document):
+    wanted: bool = False
+
+
+class Review(Returning):
+    key: str  # percent-encoded, since browsers rewrite the line ends in a field
+    difference: str
+    action: annotations.Action
+    text: str = ""
+    assignee: str = ""
+
+
+@page
+def result(visit: Visit) -> Response:
+    caller = visit.caller
+    try:
+        run = results.get_result(caller, visit.id)
+    except NotFound:
+        if tenant := overview.other_tenant_with(caller, visit.id):
+            return visit.render("other_tenant.html", 404, tenant=tenant, next=visit.here)
+        raise
+    if run.status in ACTIVE or (run.status == Status.SUCCESS and not run.finished):
+        subscribed, space = subscriptions.is_subscribed(caller, run.id), subscriptions.default_space(caller)
+        return visit.render("progress.html", run=run, subscribed=subscribed, space=space, steps=DOING)
+    later = overview.superseded_by(caller, run.id)
+    return _with_output(visit, run, later) if run.output_id else visit.render("ended.html", run=run, later=later)
+
+
+@page
+def dropped(visit: Visit) -> Response:
+    run = results.get_result(visit.caller, visit.id)
+    records = differences.dropped(visit.caller, run.id, visit.parsed(Listing).paging)
+    return visit.render("dropped.html", run=run, records=records)
+
+
+@page
+def download(visit: Visit) -> Response:
+    return files.download(visit.caller, visit.id, visit.request.path_params["format"])
+
+
+@page
+def cancel(visit: Visit) -> Response:
+    return redirect(f"/results/{results.cancel(visit.caller, visit.id).id}")
+
+
+@page
+def notify(visit: Visit) -> Response:
+    if not visit.parsed(Notify).wanted:
+        subscriptions.unsubscribe(visit.caller, visit.id)
+    elif (answer := subscriptions.subscribe(visit.caller, visit.id)).needs_default_space:
+        raise Refused(answer.reason or "")
+    return redirect(f"/results/{visit.id}")
+
+
+@page
+def review(visit: Visit) -> Response:
+    form = visit.parsed(Review)
+    text = form.assignee if form.action == "assign" else form.text.replace("\r\n", "\n")
+    annotations.annotate(visit.caller, visit.id, unquote(form.key), form.difference, form.action, text)
+    return redirect(form.back)
+
+
+@page
+def delete_output(visit: Visit) -> Response:
+    run = results.get_result(visit.caller, visit.id)
+    outputs.delete(visit.caller, run.id)
+    return redirect(f"/results/{run.id}")
+
+
+def _with_output(visit: Visit, run: ResultView, later: str | None) -> Response:
+    caller, filters = visit.caller, visit.parsed(Filters)
+    output = outputs.open_described(caller, run.id)
+    kind, rule = _chosen(filters, output.result.summary)
+    return visit.render(
+        "result.html",
+        run=run,
+        later=later,
+        result=output.result,
+        stored=output.extra,
+        filters=filters,
+        here=visit.here,
+        found=differences.page(caller, run.id, filters.paging, kind, rule, filters.state),
+        colleagues=users.list_users(caller),
+    )
+
+
+def _chosen(filters: Filters, summary: Summary) -> tuple[DifferenceType | None, str | None]:
+    if not filters.show or filters.show in get_args(DifferenceType):
+        return cast(DifferenceType | None, filters.show), None
+    if rule := next((each for each in summary.rules if filters.show == f"rule:{each.id}"), None):
+        return "RULE", rule.id
+    raise InvalidDefinition(f'this result has no type of difference or rule "{filters.show[:100]}".')

@@ -1,0 +1,33 @@
+"""Every page, by address."""
+
+from starlette.routing import Route
+
+from darpan.web.pages import account, chat, rendering, results, saved_runs
+
+
+def _post(path: str, endpoint: rendering.Endpoint) -> Route:
+    return Route(path, endpoint, methods=["POST"])
+
+
+ROUTES = [
+    Route("/", saved_runs.overview),
+    Route("/sign-in", account.sign_in_form),
+    _post("/sign-in", account.sign_in),
+    _post("/sign-out", account.sign_out),
+    _post("/tenant", account.switch_tenant),
+    Route("/saved-runs/{id}", saved_runs.saved_run),
+    _post("/saved-runs/{id}/run", saved_runs.run),
+    Route("/results", saved_runs.run_history),
+    Route("/results/{id}", results.result),
+    Route("/results/{id}/dropped", results.dropped),
+    Route("/results/{id}/download.{format}", results.download),
+    _post("/results/{id}/cancel", results.cancel),
+    _post("/results/{id}/notify", results.notify),
+    _post("/results/{id}/review", results.review),
+    _post("/results/{id}/delete", results.delete_output),
+    Route("/chat-spaces", chat.spaces),
+    _post("/chat-spaces", chat.save),
+    _post("/chat-spaces/default", chat.choose_default),
+    _post("/chat-spaces/{id}/delete", chat.delete),
+    Route("/static/{name}", rendering.static),
+]

@@ -1,0 +1,66 @@
+"""The saved runs, the run history, and starting a run from two files."""
+
+from datetime import date
+
+from starlette.responses import Response
+
+from darpan.web.pages import forms
+from darpan.web.pages.visit import Visit, page, redirect, upload_page
+from darpan.runs import batches, results
+from darpan.saved_runs import versions as saved_runs
+from darpan.sources import uploads
+from darpan.review.overview import standings
+from darpan_spark.documents import Document
+from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model import SIDES, SavedRun
+
+
+class RunOptions(Document):
+    covers: date | None = None
+    left_member: str | None = None
+    right_member: str | None = None
+
+
+@page
+def overview(visit: Visit) -> Response:
+    return visit.render("overview.html", standings=standings(visit.caller))
+
+
+@page
+def saved_run(visit: Visit) -> Response:
+    version, listing = saved_runs.get(visit.caller, visit.id), visit.parsed(forms.Listing)
+    return visit.render(
+        "saved_run.html",
+        standing=standings(visit.caller, [version])[0],
+        definition=SavedRun.model_validate(version.document),
+        runs=results.list_results(visit.caller, version.id, listing.paging),
+        max_upload=visit.app.settings.max_upload,
+    )
+
+
+@page
+def run_history(visit: Visit) -> Response:
+    runs = results.list_results(visit.caller, None, visit.parsed(forms.Listing).paging)
+    return visit.render("run_history.html", runs=runs)
+
+
+@upload_page
+def run(visit: Visit) -> Response:
+    """Each file goes to storage as it arrives. The form's token comes before the files."""
+    caller, received = visit.caller, {}
+    saved_runs.get(caller, visit.id)
+    # The larger of the two files is at least this long, so a hopeless upload is refused at once.
+    least = (int(visit.request.headers.get("content-length") or 0) - forms.MAX_FORM) // 2
+    for part in forms.parts_of(visit.request):
+        if part.file_name is None:
+            visit.fields[part.name] = forms.text_of(part.content)
+        elif part.file_name and part.name in SIDES and part.name not in received:
+            visit.check_token()
+            received[part.name] = uploads.receive(caller, part.file_name, part.content, least).id
+    visit.check_token()
+    if len(received) < len(SIDES):
+        raise InvalidDefinition("choose a file for each side.")
+    options = visit.parsed(RunOptions)
+    members = [each for each in (options.left_member, options.right_member) if each]
+    started = batches.start_from_uploads(caller, visit.id, [received[side] for side in SIDES], members, options.covers)
+    return redirect(f"/results/{started.id}")
