@@ -1,13 +1,14 @@
 import operator
 import random
+from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, localcontext
 from fractions import Fraction
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from darpan_spark.result import ControlTotals
+from darpan_spark.values.zones import changes, zone, zone_names
 
 LONG = "1234567890" * 6
 OPS = {
@@ -151,17 +152,54 @@ def test_values_are_read_as_the_rule_and_the_sides_say(broken, rule, settings, s
     assert broken(same + different, rule, **settings) == different
 
 
-def test_local_times_are_the_instants_that_zoneinfo_gives(broken):
-    chance, zone = random.Random(5), ZoneInfo("Europe/Berlin")
-    changes = [
-        datetime(2026, 3, 29, tzinfo=zone),
-        datetime(2026, 10, 25, tzinfo=zone),
-        datetime(1999, 1, 1, tzinfo=zone),
-    ]
-    local = [chance.choice(changes) + timedelta(minutes=chance.randrange(-300, 900)) for _ in range(200)]
-    pairs = [(f"{time:%m/%d/%Y %I:%M %p}", time.astimezone(UTC).isoformat()) for time in local]
+def test_local_times_in_a_stated_format_are_read_in_their_zone(broken):
+    pairs = [("10/25/2026 02:30 AM", "2026-10-25T00:30Z"), ("03/29/2026 02:30 AM", "2026-03-29T01:30Z")]
     settings = {"timezone": "Europe/Berlin", "date_format": "%m/%d/%Y %I:%M %p"}
     assert broken(pairs, {"as": "timestamp"}, left=settings) == []
+
+
+@pytest.mark.parametrize("rule", [{"as": "timestamp"}, {"check": "timestamp(left.v) = timestamp(right.v)"}])
+def test_vancouver_stays_on_summer_time_from_2026(broken, rule):
+    pairs = [("2026-12-14 12:00", "2026-12-14T19:00Z"), ("2026-12-14 12:00", "2026-12-14T20:00Z")]
+    assert broken(pairs, rule, left={"timezone": "America/Vancouver"}) == pairs[1:]
+
+
+def telling_instants(chance, name):
+    """Any time of the years 1 to 9999, and times around changes of the clocks, in this cycle and later ones."""
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    seconds = [chance.randrange(-62_135_000_000, 253_402_000_000) for _ in range(100)]
+    for change in changes(name).instants:
+        for later in (0, chance.randrange(18) * 146_097 * 86_400):
+            seconds.append(change + later + chance.choice([-1, 0, 1800 * chance.randrange(-50, 50)]))
+    return [epoch + timedelta(seconds=each) for each in seconds]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Europe/Dublin", "America/Nuuk", "Asia/Gaza", "Australia/Lord_Howe", "Pacific/Apia", "Etc/GMT+5"],
+)
+def test_times_and_days_are_those_that_zoneinfo_gives(compare, name):
+    chance, left, right = random.Random(name), [["id", "at", "day"]], [["id", "at", "day"]]
+    for number, instant in enumerate(telling_instants(chance, name)):
+        local = instant.astimezone(zone(name))
+        # Moved on the clock, it may be a time that occurs twice, or never.
+        clock = local.replace(fold=0) + timedelta(seconds=chance.choice([0, 1, -1, 1800, -1800, 3600]))
+        midnight = local.replace(hour=0, minute=0, second=0) - timedelta(seconds=chance.randrange(2))
+        edge = chance.choice([instant, midnight.astimezone(UTC)])
+        left.append([number, clock.replace(tzinfo=None).isoformat(), edge.isoformat()])
+        right.append([number, clock.astimezone(UTC).isoformat(), edge.astimezone(zone(name)).date().isoformat()])
+    rules = [{"field": "at", "as": "timestamp"}, {"field": "day", "as": "date"}]
+    result = compare(left, right, key="id", rules=rules, left={"timezone": name})
+    assert (result.differences, result.summary.matched) == ([], len(left) - 1)
+
+
+def test_no_change_of_the_clocks_is_missed():
+    chance = random.Random(7)
+    for name in chance.sample(sorted(zone_names()), 40):
+        known = changes(name)
+        for instant in (chance.randrange(-4 * 10**9, 8 * 10**9) for _ in range(500)):
+            expected = datetime.fromtimestamp(instant, zone(name)).utcoffset().total_seconds()
+            assert known.offsets[bisect_right(known.instants, instant)] == expected, (name, instant)
 
 
 def test_a_rule_difference_carries_its_values_rows_severity_and_message(compare):

@@ -2,13 +2,13 @@
 
 import codecs
 from typing import Annotated, Any, Literal
-from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from darpan_spark.documents import Document
 from darpan_spark.model.names import Expression, Format, Normalizer, Text, allowed
 from darpan_spark.values.date_formats import layout_of
+from darpan_spark.values.zones import zone_names
 
 
 class KeyField(Document):
@@ -105,6 +105,6 @@ VALUE_SETTINGS = ("decimal", "date_format", "timezone")
 
 
 def known_timezone(name: str) -> str:
-    if name != "UTC" and name not in available_timezones() - {"localtime", "Factory"}:
+    if name != "UTC" and name not in zone_names():
         raise ValueError(f'unknown time zone "{name}". Use a name such as Europe/Berlin.')
     return name

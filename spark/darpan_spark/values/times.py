@@ -7,6 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from darpan_spark.values.date_formats import COMMON, ISO, MONTHS, PARTS, layout_of
+from darpan_spark.values.offsets import offset_at_instant, offset_on_clock, within_table
 from darpan_spark.values.steps import Steps, joined, part
 
 DAY = 86_400
@@ -53,9 +54,10 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
     if timezone == "UTC":
         (seconds,) = (wall,) = let(local - F.coalesce(shift, F.lit(0)))
     else:
+        (at,) = let(within_table(local - F.coalesce(shift, F.lit(0)), timezone))
         seconds, wall = let(
-            F.coalesce(local - shift, F.unix_seconds(F.to_utc_timestamp(F.timestamp_seconds(local), timezone))),
-            F.coalesce(F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(local - shift), timezone)), local),
+            local - F.when(shift.isNull(), offset_on_clock(at, timezone)).otherwise(shift),
+            F.when(shift.isNull(), local).otherwise(local - shift + offset_at_instant(at, timezone)),
         )
     fraction = F.when(fraction != "", joined("0.", fraction).cast(f"decimal({PLACES + 1},{PLACES})"))
     instant = seconds.cast(f"decimal({WHOLE_DIGITS},0)") + F.coalesce(fraction, F.lit(0).cast("decimal(1,0)"))
