@@ -20,15 +20,16 @@ class Read:
     warnings: list[str]  # without the source's name
 
 
-def read(content: str | bytes, name: str = "a.csv", **settings: object) -> Read:
+def read(content: str | bytes, name: str = "a.csv", memory: int | None = None, **settings: object) -> Read:
     source = Source.model_validate({"label": "Shop", "key": "id", **settings})
     with tempfile.TemporaryDirectory() as scratch:
         path, folder = UPath(scratch) / "original", UPath(scratch) / "staged"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        staged = stage(path, name, source, folder)
+        staged = stage(path, name, source, folder, memory=memory)
         rows = [row for part in sorted(folder.iterdir()) for row in pq.read_table(part.path).to_pylist()]
     assert [row["row"] for row in rows] == list(range(1, staged.rows + 1))
     assert all(warning.startswith(f"Shop ({name}): ") for warning in staged.warnings)
+    assert not any("secret" in warning for warning in staged.warnings)
     records = [[row.get(f"c{i}") for i in range(len(staged.fields))] for row in rows]
     return Read(staged, [list(staged.fields), *records], [w.partition("): ")[2] for w in staged.warnings])
 
@@ -38,4 +39,4 @@ def refusal(content: str | bytes, name: str = "a.csv", **settings: object) -> st
         read(content, name, **settings)
     assert caught.value.source == f"Shop ({name})"
     assert "secret" not in str(caught.value)
-    return str(caught.value).removeprefix(caught.value.source).lstrip(",: ")
+    return caught.value.in_full.removeprefix(caught.value.source).lstrip(",: ")

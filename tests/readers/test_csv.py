@@ -58,7 +58,8 @@ def test_what_is_skipped_is_mentioned(text, warning):
         ("A\t1\n", {"header": False, "key": "column_1"}, [["column_1", "column_2"], ["A", "1"]]),
         ("id,9\nid,v\nA,1\n", {"skip_rows": 1}, [["id", "v"], ["A", "1"]]),
         ("id^v\nA^1,2\n", {"delimiter": "^"}, [["id", "v"], ["A", "1,2"]]),
-        ("other,v\n", {}, [["other", "v"]]),
+        ("other,v\n", {}, [["column_1", "column_2"]]),
+        ("<a>,<b>\n1,2\n", {"key": "<a>"}, [["<a>", "<b>"], ["1", "2"]]),
         ("id,v", {}, [["id", "v"]]),
     ],
 )
@@ -81,6 +82,8 @@ def test_tables_are_read_as_written(text, given_settings, table):
         ("a,id,b;id;c\n1,2,3;4;5\n", 'its fields could be separated by any of ",", ";". Set `delimiter`.'),
         ("Title\nno;v\nsecret;1\n", 'there is no field "id". The fields are "no", "v".'),
         ("no,v\nsecret,1,2\n", 'there is no field "id". The fields are "no", "v".'),
+        ("secret,1\nsecret,2\n", 'there is no field "id". The fields are "secret", "1".'),
+        ('<?xml version="1.0"?><a id="secret"/>', "the file looks like XML, which cannot be read."),
         ('id,"v\nA,secret\n', "line 1: a quote is never closed"),
         ("id,id\n1,2\n", 'field "id" is ambiguous'),
         ("id" + ",v" * 2000, "there are more than 2,000 fields"),
@@ -98,7 +101,7 @@ def test_broken_tables_are_refused_with_the_cause(text, start):
         ("id,v\nA,1\nid,v\nB,2\n", 3, "the header is repeated in 1 row, read as records."),
         ("by,id\nid,v\nA,1\n", 2, "line 2 also names the key. If it is the header, set `skip_rows: 1`."),
         ("id,v\nA,1\nTotal:,1\n", 2, "its last row looks like a total, but is read as a record."),
-        ("A,1\n", 0, 'its only row does not name "id".'),
+        ("secret,1\n", 0, 'its only row does not name "id".'),
     ],
 )
 def test_valid_but_suspect_tables_get_a_warning(text, rows, warning):
@@ -119,6 +122,12 @@ def test_rows_survive_the_seams_between_blocks(row):
     text = "id,v\n" + "".join(map(row.format, keys))
     expected = [["id", "v"], *([key, 'é\n"x"'] for key in keys)]
     assert read(text).table == read(gzip.compress(text.encode(), 1), "a.csv.gz").table == expected
+
+
+def test_empty_lines_of_a_wide_file_are_read_a_few_at_a_time(largest_allocation):
+    result = read("id" + ",v" * 999 + "\n" * 50_001 + "A" + "," * 999)
+    assert (result.staged.rows, result.warnings) == (1, ["skipped 50,000 empty rows."])
+    assert largest_allocation() < 100 * 2**20
 
 
 def test_an_error_far_down_names_its_line():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from darpan_spark.staged import AmbiguousField, UnknownField, cleaned
 from readers.staging import read, refusal
 
+TWICE = 'an object holds a name twice, so either value could be meant. It is "v".'
 ORDERS = '{"n": 2, "data": {"orders": [{"id": 1, "lines": [{"sku": "a"}, {"sku": "b"}]}, {"id": 2}]}}'
 
 
@@ -95,9 +96,9 @@ def test_a_field_first_seen_in_the_last_record_of_a_large_file_is_kept(layout):
         ('[{"id": NaN}]', {}, "line 1: the JSON is broken"),
         ('[{"id": "\\ud83d and so on"}]', {}, "line 1: the JSON is broken"),
         ("id,v\nsecret,1\n", {}, "line 1: the JSON is broken: invalid character. If the file is not JSON"),
-        ('[{"id": 1, "v": 1, "v": "secret"}]', {}, 'an object holds "v" twice'),
-        ('[{"id": "\\u003a", "v": 1, "v": 2}]', {}, 'an object holds "v" twice'),
-        ('[{"id": 1, "v": 1, "v": true}]', {}, 'an object holds "v" twice'),
+        ('[{"id": 1, "v": 1, "v": "secret"}]', {}, TWICE),
+        ('[{"id": "\\u003a", "v": 1, "v": 2}]', {}, TWICE),
+        ('[{"id": 1, "v": 1, "v": true}]', {}, TWICE),
         (f'{{"a": [{{"id": "{"x" * 2**20}"}}], "a": []}}', {"records": "a"}, "an object holds a name twice"),
         ('[{"id": 1}, "secret"]', {}, "row 2: the record is not an object."),
         (
@@ -113,9 +114,13 @@ def test_a_field_first_seen_in_the_last_record_of_a_large_file_is_kept(layout):
         (
             ORDERS,
             {},
-            'there is no field "id". The fields are "n", "data.orders". If the records are in data.o',
+            'there is no field "id". The fields are "n", "data.orders". If the records are in one of its',
         ),
         ('{"id": 1, "a": ' + '{"a": ' * 101 + "1" + "}" * 102, {}, "values are nested more than 100 deep"),
+        ('[{"id": 1, "secret": 1, "secret": 2}]', {}, "an object holds a name twice"),
+        ('{"secret": {"id": 1}}', {"records": "a"}, 'there is nothing at "a". Where it ends, the names are "secret"'),
+        ('{"secret": [{"id": 1}]}', {}, 'there is no field "id". The fields are "secret".'),
+        (json.dumps({"id": 1, "secret" * 2000: {"a": 1}}), {}, "the name of a field is over 10,000 characters"),
         ("[" * 100_000, {}, "values are nested more than 100 deep"),
         (json.dumps([{"id": 1, f"f{n}": 1} for n in range(2000)]), {}, "there are more than 2,000 fields"),
     ],
@@ -123,6 +128,19 @@ def test_a_field_first_seen_in_the_last_record_of_a_large_file_is_kept(layout):
 )
 def test_broken_json_is_refused_with_the_cause(text, given_settings, start):
     assert refusal(text, "a.json", **given_settings).startswith(start)
+
+
+def test_the_warning_about_a_wrapper_does_not_name_its_members():
+    assert read('{"id": 1, "secret": [{"id": 2}]}', "a.json").warnings == [
+        "the whole file is read as one record. If the records are in one of its arrays, set `records`."
+    ]
+
+
+def test_many_fields_that_few_records_have_take_little_memory(largest_allocation):
+    nested = {f"a{i}": {f"b{j}": 1 for j in range(100)} for i in range(100)}
+    text = json.dumps([nested, *[{}] * 20_000], separators=(",", ":"))
+    assert refusal(text, "a.json").startswith("there are more than 2,000 fields")
+    assert largest_allocation() < 100 * 2**20
 
 
 def leaves(value, name):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from readers.staging import read, refusal
 
 
-def parquet(values: pa.Array) -> bytes:
+def parquet(values: pa.Array, **options) -> bytes:
     file = io.BytesIO()
-    pq.write_table(pa.table({"id": range(len(values)), "v": values}), file)
+    pq.write_table(pa.table({"id": range(len(values)), "v": values}), file, **options)
     return file.getvalue()
 
 
@@ -54,6 +54,51 @@ def test_each_type_becomes_exact_text(value, kind, text):
 def test_structs_and_maps_become_dotted_fields(kind):
     fields, *rows = read(parquet(pa.array([None, {"a": 1}], kind)), "a.parquet").table
     assert [row[fields.index("v.a")] for row in rows] == [None, "1"]
+
+
+def int96(values):
+    return read(parquet(values, use_deprecated_int96_timestamps=True, row_group_size=3), "a.parquet").table
+
+
+def test_int96_times_keep_far_dates_and_nanoseconds():
+    far = ["9999-12-31T00:00:00", "0001-01-01T00:00:00.000001", None, "9999-12-31T23:59:59.999999"]
+    assert [row[1] for row in int96(pa.array(far).cast(pa.timestamp("us")))[1:]] == far
+    near = ["2026-03-01T10:00:00.000000001", "1969-12-31T23:59:59.999999999", "2026-03-01T10:00:00"]
+    assert [row[1] for row in int96(pa.array(near).cast(pa.timestamp("ns", None)))[1:]] == near
+
+
+@pytest.mark.parametrize(
+    ("nest", "kind"),
+    [
+        (lambda at: at, pa.timestamp("us")),
+        (lambda at: [at, None], pa.large_list(pa.timestamp("us"))),
+        (lambda at: {"a": [{"b": at}], "c": "x"}, None),
+        (lambda at: {"a": at}, pa.map_(pa.string(), pa.timestamp("us"))),
+    ],
+)
+def test_int96_times_read_as_other_times_do_at_any_depth(nest, kind):
+    values = pa.array([nest(datetime.max), None, nest(datetime.min), nest(None)], kind)  # noqa: DTZ901
+    assert int96(values) == read(parquet(values), "a.parquet").table
+
+
+@pytest.mark.parametrize("layout", ["text", "list", "struct", "map", "json", "view", "prefixed"])
+def test_a_long_value_in_every_row_is_refused_before_it_fills_the_memory(layout, largest_allocation):
+    values = pa.DictionaryArray.from_arrays([0] + [1] * 10_000, ["x", "secret" * 10_000])
+    options = {"store_schema": False}
+    if layout == "list":
+        values = pa.ListArray.from_arrays([0] * 300 + [*range(len(values) + 1)], values)
+    elif layout == "struct":
+        values = pa.StructArray.from_arrays([values], ["a"])
+    elif layout == "map":
+        values = pa.MapArray.from_arrays(range(len(values) + 1), pa.array(["a"] * len(values)), values)
+    elif layout in ("json", "view"):
+        kind = pa.json_() if layout == "json" else pa.string_view()
+        values, options = pa.chunked_array([values[:500].dictionary_decode().cast(kind)] * 20), {}
+    elif layout == "prefixed":
+        values = pa.chunked_array([values[:500].dictionary_decode()] * 20)
+        options |= {"use_dictionary": False, "column_encoding": {"v": "DELTA_BYTE_ARRAY"}}
+    assert refusal(parquet(values, **options), "a.parquet").startswith("the file unpacks to over 250 times its size")
+    assert largest_allocation() < 400 * 2**20
 
 
 def test_numbers_follow_the_decimal_mark_of_their_side():

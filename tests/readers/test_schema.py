@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+import psutil
 import pytest
 
 from darpan_spark.readers.schema import checked_schema
@@ -61,3 +62,33 @@ def test_a_bad_schema_is_refused(schema, problem):
 @pytest.mark.parametrize("reference", ["#/$defs/absent", "#"])
 def test_a_reference_that_never_resolves_is_refused(reference):
     assert refusal("id\n1\n", schema={"$ref": reference}).startswith("a $ref in `schema` leads nowhere")
+
+
+def test_a_name_that_the_schema_lacks_is_not_quoted():
+    schema = {"properties": {"by": {"additionalProperties": {"type": "string"}}}}
+    assert read('{"id": 1, "by": {"secret": 1}}', "a.json", schema=schema).warnings == [
+        '"by.*" breaks the schema\'s `type` in row 1.'
+    ]
+
+
+NESTED = "^(a+)+$"
+CHOICES = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(50)} | {"d50": False}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"id": {"pattern": NESTED}}},
+        {"patternProperties": {NESTED: {}}},
+        {"additionalProperties": False, "patternProperties": {NESTED: {}}},
+        {"unevaluatedProperties": False, "allOf": [{"patternProperties": {NESTED: {}}}]},
+        {"$ref": "#/$defs/d0", "$defs": CHOICES},
+    ],
+)
+def test_a_check_that_would_never_end_is_refused_and_leaves_no_process(schema, monkeypatch):
+    monkeypatch.setattr("darpan_spark.readers.schema._SECONDS", 0.2)
+    before, text = set(psutil.Process().children()), "a" * 60 + "!"
+    assert refusal(f"id,{text}\n{text},1\n", schema=schema).startswith(
+        "checking row 1 against `schema` takes too long."
+    )
+    assert set(psutil.Process().children()) <= before

@@ -1,5 +1,7 @@
 import io
+import random
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
@@ -67,6 +69,11 @@ def test_a_cell_is_the_text_that_it_means(value, number_format, text):
     ("stored", "text", "warnings"),
     [
         (b"0.30000000000000004", "0.3", 0),
+        (b"10.100000000005821", "10.1", 0),
+        (b"10.10000000000582", "10.1", 0),
+        (b"5.5511151231257827E-17", "0", 0),
+        (b"1.2345678901234567E-17", "0.000000000000000012345678901234567", 0),
+        (b"10.1000000000058", "10.1000000000058", 0),
         (b"0.1234567890123456", "0.1234567890123456", 0),
         (b"12345678901234567891", "12345678901234567891", 1),
         (b"1.23456789012345E+17", "123456789012345000", 1),
@@ -75,6 +82,30 @@ def test_a_cell_is_the_text_that_it_means(value, number_format, text):
 def test_stored_digits_are_kept_and_long_ids_are_warned_of(stored, text, warnings):
     result = read(edited(with_cell(777), b"<v>777<", b"<v>%b<" % stored), "a.xlsx")
     assert (result.table[1], len(result.warnings)) == (["A", text], warnings)
+
+
+def column_of(cells):
+    """What is read from a column of cells, given as the XML inside each."""
+    rows = "".join(f'<row r="{n}"><c r="A{n}">{cell}</c></row>' for n, cell in enumerate(cells, 2))
+    content = edited(workbook({"Data": [["id"]]}), b"</sheetData>", f"{rows}</sheetData>".encode())
+    return [Decimal(text) for (text,) in read(content, "a.xlsx").table[1:]]
+
+
+def test_the_difference_of_two_amounts_is_exact():
+    chance = random.Random(3)
+    amounts = [Decimal(chance.randrange(10 ** chance.randrange(3, 11))).scaleb(-2) for _ in range(3000)]
+    pairs = [(amount, amount + Decimal(chance.randrange(-5000, 5000)).scaleb(-2)) for amount in amounts]
+    cells = [f"<f>B1-C1</f><v>{float(one) - float(other):.17G}</v>" for one, other in pairs]
+    assert column_of(cells) == [one - other for one, other in pairs]
+
+
+def test_a_typed_number_is_never_rounded():
+    chance, typed = random.Random(4), []
+    for _ in range(3000):
+        zeros = chance.randrange(15)
+        digits = chance.randrange(10 ** (15 - zeros)) * 10**zeros + chance.randrange(-99, 100)
+        typed.append(Decimal(digits % 10**15).scaleb(-chance.randrange(25)))
+    assert column_of(f"<v>{float(number):.17G}</v>" for number in typed) == typed
 
 
 def test_numbers_follow_the_decimal_mark_of_their_side():
@@ -118,18 +149,39 @@ def test_the_only_visible_sheet_with_the_key_is_read():
     sheets = {"Notes": [["Read me"]], "Empty": [], "Old": TABLE[:1], "Data": TABLE}
     result = read(workbook(sheets, hidden=["Old"]), "a.xlsx")
     assert result.table == TABLE
-    assert result.warnings == ['read the sheet "Data" and not "Notes". `sheet` picks another.']
+    assert result.warnings == ["read the sheet that holds the key, and not 1 other sheet. `sheet` picks another."]
 
 
 def test_several_sheets_with_the_key_need_the_setting():
-    content = workbook({"March": TABLE[:1], "April": TABLE})
-    assert refusal(content, "a.xlsx") == 'several sheets hold the key "id". Set `sheet` to one of "March", "April".'
+    content = workbook({"secret": TABLE[:1], "April": TABLE})
+    assert (
+        refusal(content, "a.xlsx") == 'several sheets hold the key "id". Set `sheet`. The sheets are "secret", "April".'
+    )
     assert refusal(content, "a.xlsx", sheet="May").startswith('there is no sheet "May".')
     assert read(content, "a.xlsx", sheet="april").table == TABLE
 
 
 def test_a_workbook_that_would_fill_the_memory_is_refused():
     far = workbook({"Data": TABLE}, {"XFD1048576": 1})
-    assert refusal(far, "a.xlsx").startswith('sheet "Data" spans over')
+    assert refusal(far, "a.xlsx").startswith("a sheet spans over")
     bomb = edited(with_cell(1), b"<sheetData>", b" " * 70 * 2**20 + b"<sheetData>")
     assert refusal(bomb, "a.xlsx").startswith("the file unpacks to over 250 times its size")
+
+
+def repeating(text, rows):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.add_worksheet().write_column(0, 0, ["id", text, *["x"] * rows])
+    return edited(file.getvalue(), b"<v>2</v>", b"<v>1</v>"), file.getvalue()
+
+
+def test_a_long_shared_string_counts_for_each_cell_that_uses_it():
+    everywhere, once = repeating("secret" * 5000, 20_000)
+    assert refusal(everywhere, "a.xlsx").startswith("the file unpacks to over 250 times its size")
+    assert read(once, "a.xlsx", memory=10**9).staged.rows == 20_001
+
+
+def test_a_sheet_is_loaded_only_if_it_fits_in_memory():
+    wide, tall = (workbook({"Data": TABLE}, {corner: 1}) for corner in ("ZZ100000", "B400000"))
+    assert refusal(wide, "a.xlsx", memory=10**9).startswith("the workbook does not fit in memory.")
+    assert read(tall, "a.xlsx", memory=10**9).staged.rows == 2

@@ -25,9 +25,16 @@ _READERS = {
 }
 
 
-def stage(path: UPath, name: str, source: Source, folder: UPath, stop: threading.Event | None = None) -> Staged:
+def stage(
+    path: UPath,
+    name: str,
+    source: Source,
+    folder: UPath,
+    stop: threading.Event | None = None,
+    memory: int | None = None,
+) -> Staged:
     """Read the file at `path`, which its user knows as `name`, into Parquet parts in `folder`."""
-    reading = Reading(path, name, source, stop)
+    reading = Reading(path, name, source, stop, memory)
     with closing(Parts(folder)) as parts, closing(read(reading)) as batches:
         for batch in batches:
             parts.add(batch)
@@ -38,7 +45,7 @@ def stage(path: UPath, name: str, source: Source, folder: UPath, stop: threading
         for key in source.key if staged.rows else ():
             staged.index(key.field)
     except (UnknownField, AmbiguousField) as error:
-        raise reading.refusal(f"{error}{reading.advice}") from None
+        raise reading.refusal(f"{error.marked}{reading.advice}") from None
     return staged
 
 

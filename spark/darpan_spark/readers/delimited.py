@@ -18,6 +18,8 @@ from darpan_spark.readers.text import line_ends, utf8_blocks
 from darpan_spark.staged import WHITE_SPACE
 
 _BYTES_PER_COLUMN = 48 * 1024  # wide files need larger blocks to repay the work done per column
+_MOST_CELLS = 4_000_000  # at once: an empty line takes room in every column
+_NARROW = 16  # columns
 _QUOTING = 'A quote inside a quoted value is written twice ("").'
 
 
@@ -74,10 +76,12 @@ class _Parser:
         """Stream runs of complete rows, each with whether it may hold a quote."""
         size = min(16 * MB, max(MB // 2, len(self._dialect.fields) * _BYTES_PER_COLUMN))
         held: list[bytes] = []
-        for block in chain(blocks, [None]):
+        waiting = 0
+        for block, cells in chain(chain.from_iterable(map(self._pieces, blocks)), [(None, 0)]):
             if block is not None:
                 held.append(block)
-                if sum(map(len, held)) < size:
+                waiting += cells
+                if sum(map(len, held)) < size and waiting < _MOST_CELLS:
                     continue
             data = b"".join(filter(None, held))
             if block is None and data and not data.endswith(b"\n"):
@@ -87,13 +91,23 @@ class _Parser:
             except StrayQuote as stray:
                 problem = f"a quoted value has text after its closing quote. {_QUOTING}"
                 raise self._refusal(problem, data[: stray.offset]) from None
-            held = [data[len(text) :]]
+            held, waiting = [data[len(text) :]], 0
             if text:
                 yield text, quoted
             if len(held[0]) > MAX_RECORD:
                 raise self._refusal(f"a row is over the limit of {MAX_RECORD // MB} MB, or a quote is never closed.")
         if held[0]:
             raise self._refusal(f"a quote is never closed: the file is cut off, or the quote is stray. {_QUOTING}")
+
+    def _pieces(self, block: bytes) -> Iterator[tuple[bytes, int]]:
+        """A block in parts that each have few enough lines, with the cells that those could make."""
+        width = len(self._dialect.fields)
+        cells = line_ends(block) * width if width > _NARROW else 0
+        if cells <= _MOST_CELLS:
+            yield block, cells
+        else:
+            yield from self._pieces(block[: len(block) // 2])
+            yield from self._pieces(block[len(block) // 2 :])
 
     def _parse(self, text: memoryview, quoted: bool) -> list[pa.Array]:
         """One column for each field. An empty row of any width becomes a row of nulls."""

@@ -15,6 +15,15 @@ from darpan_spark.readers.reading import Field, Reading
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=([\t -~])"?[,;\t]*\s*', re.IGNORECASE)
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]"])')
+_NOT_TABLES = {
+    "OFX": r"\s*(OFXHEADER|<OFX>|<\?xml[^>]*>\s*<\?OFX)",
+    "HTML": r"\s*<(!doctype html|html|table)\b",
+    "XML": r"\s*<(\?xml|!--|!doctype|[\w:.-]+(\s[^<>]*)?>\s*<)",
+    "a SWIFT message such as MT940": r"\s*\{1:|(.*\n){0,5}:20:.*\n(.*\n){0,2}:\d\d[A-Z]?:",
+    "BAI2": r"01,.*/\s*\n(88,.*\n)*02,",
+    "QIF": r"\s*!(Type:|Account|Option:)",
+    "EDI": r"\s*(UNA:\+|UNB\+|ISA\*)",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,10 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
     stated = source.delimiter or (declared and declared[1])
     present = [each for each in _DELIMITERS if each != usual and any(each in line for line in lines)]
     tables = {each: _rows(lines, each) for each in ([stated] if stated else [usual, *present])}
+    if source.header is True and not (
+        source.key and any(table.find_header(t, source) is not None for t in tables.values())
+    ):
+        _refuse_other_formats(head, reading)
 
     delimiter, start = _choose(tables, reading)
     rows = tables[delimiter]
@@ -57,6 +70,13 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
         reading.warn("its rows end in an empty field that the header lacks.")
     header = slice(*(sum(map(len, raw[:end])) for end in (above, skip + start)))
     return Dialect(delimiter, fields, named, above + 1, header)
+
+
+def _refuse_other_formats(head: bytes, reading: Reading) -> None:
+    start = head[:4096].decode(errors="ignore")
+    for kind, pattern in _NOT_TABLES.items():
+        if re.match(pattern, start, re.IGNORECASE):
+            raise reading.refusal(f"the file looks like {kind}, which cannot be read. Export it as CSV, JSON or xlsx.")
 
 
 def _choose(tables: dict[str, list[list[str]]], reading: Reading) -> tuple[str, int]:

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darpan_spark.readers.reading import MAX_NESTING, Field, Reading
+from darpan_spark.readers.reading import MAX_NAME, MAX_NESTING, Field, Reading
 from darpan_spark.readers.spelling import with_decimal_mark
 from darpan_spark.staged import cleaned
 
@@ -22,6 +22,8 @@ def flatten(values: Sequence[Any], path: Path, reading: Reading) -> Iterator[tup
     """Objects become dotted fields, an array its JSON with keys sorted, and a `Raw` number its text."""
     if len(path) > MAX_NESTING:
         raise too_deep(reading)
+    if sum(map(len, path)) > MAX_NAME:
+        raise reading.refusal(f"the name of a field is over {MAX_NAME:,} characters long, which is the limit.")
     kinds = set(map(type, values))
     if dict not in kinds:
         yield from [(field_at(path), _texts(values, kinds, reading))] if path else []

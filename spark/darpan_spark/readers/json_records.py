@@ -7,11 +7,13 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from msgspec import Raw
 
-from darpan_spark.errors import counted, listed
+from darpan_spark.errors import counted, listed, private
 from darpan_spark.readers.flatten import flatten, too_deep
 from darpan_spark.readers.json_values import PIECE, RepeatedMember, decoded, documents, mapped, release, split
-from darpan_spark.readers.reading import MAX_RECORD, MB, Batch, Field, Reading
+from darpan_spark.readers.reading import MAX_RECORD, MB, NESTED_ROWS, Batch, Field, Reading
 from darpan_spark.staged import dotted, folded, positions, split_path
+
+_WRAPPED = "If the records are in one of its arrays, set `records`."
 
 
 def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
@@ -20,38 +22,37 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
     A rule on such an object would compare nothing but blanks, and pass.
     """
     fields: dict[Field, None] = {}
-    for records in _records(file, reading):
-        columns = dict(flatten(records, (), reading))
-        fields |= dict.fromkeys(columns)
-        reading.limit_fields(len(fields))
+    reading.records = _records_path(reading)
+    found = _records(file, reading)
+    if reading.source.json_schema is not None:
+        from darpan_spark.readers.schema import validated_json
+
+        found = validated_json(found, reading)
+    for records in found:
+        columns = {}
+        for field, values in flatten(records, (), reading):
+            columns[field], fields[field] = values, None
+            reading.limit_fields(len(fields))
         yield Batch(len(records), {f: each for f, each in columns.items() if each.null_count < len(each)})
     parents = {field.place[:length] for field in fields for length in range(len(field.place))}
     yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields if field.place not in parents})
 
 
 def _records(file: BinaryIO, reading: Reading) -> Iterator[list[Any]]:
-    reading.records = _records_path(reading)
-    text, walk, schema = mapped(file, reading), _Walk(reading), None
-    if reading.source.json_schema is not None:
-        from darpan_spark.readers.schema import Violations
-
-        schema = Violations(reading)
+    text, walk = mapped(file, reading), _Walk(reading)
     try:
         for number, values in enumerate(documents(text, reading)):
             if number == 0 and len(values) == 1 and not reading.records:
                 _look_inside(values[0], reading)
             for records in walk.raw(values, reading.records):
                 release(text)
-                if schema:
-                    schema.check_json(records)
                 yield records
     except RecursionError:
         raise too_deep(reading) from None
-    except RepeatedMember as name:
-        raise reading.refusal(f"an object holds {name} twice, so either value could be meant.") from None
+    except RepeatedMember as repeated:
+        name = private(f" It is {listed(repeated.args)}.") if repeated.args else ""
+        raise reading.refusal(f"an object holds a name twice, so either value could be meant.{name}") from None
     walk.report()
-    if schema:
-        schema.report()
 
 
 def _records_path(reading: Reading) -> str:
@@ -74,9 +75,10 @@ def _look_inside(document: Raw, reading: Reading) -> None:
     """A lone object is one record, but more often it wraps them."""
     if arrays := dict(_arrays(document, ())):
         path = max(arrays, key=arrays.__getitem__)
-        reading.advice = f" If the records are in {path}, set `records: {path}` or start the key with `{path}[*].`"
+        where = private(f" The largest is at {path}: set `records: {path}` or start the key with `{path}[*].`")
+        reading.advice = f" {_WRAPPED}{where}"
         if reading.source.key:
-            reading.warn(f"the whole file is read as one record.{reading.advice}")
+            reading.warn(f"the whole file is read as one record. {_WRAPPED}")
         else:
             reading.records = path
 
@@ -114,7 +116,7 @@ class _Walk:
     def report(self) -> None:
         path = self._reading.records
         if self._lacking and not self._arrived:
-            found = f" Where it ends, the names are {listed(self._seen)}." if self._seen else ""
+            found = private(f" Where it ends, the names are {listed(self._seen)}.") if self._seen else ""
             raise self._reading.refusal(f'there is nothing at "{path}".{found} Check `records` and the key.')
         if self._lacking:
             self._reading.warn(f'the path "{path}" is absent from {counted(self._lacking, "value")}.')
@@ -139,8 +141,8 @@ class _Walk:
                 if record is not None and not isinstance(record, dict):
                     raise self._reading.refusal("the record is not an object. Check `records`.", row=row)
         self._rows += len(records)
-        if records:
-            yield records
+        for start in range(0, len(records), NESTED_ROWS):
+            yield records[start : start + NESTED_ROWS]
 
     def _within(self, values: list[Any], path: str | None) -> list[Any]:
         while list in set(map(type, values)):
@@ -158,7 +160,8 @@ class _Walk:
             name, rest = ".".join(parts[:length]), ".".join(parts[length:])
             found = [name] if name in members else [names[i] for i in positions(name, names)]
             if len(found) > 1:
-                raise self._reading.refusal(f'"{name}" could be {listed(found)}. Spell it as the file does.')
+                choices = private(f" It could be {listed(found)}.")
+                raise self._reading.refusal(f'"{name}" fits several names.{choices} Spell it as the file does.')
             if found:
                 self._arrived += not rest
                 return members[found[0]], rest

@@ -69,7 +69,7 @@ def split(value: Raw) -> Any:
     if isinstance(parts, dict):
         inside = sum(1 + name.count(":") + occurrences(b":", memoryview(v)) for name, v in parts.items())
         if occurrences(b":", memoryview(value)) > inside:
-            raise RepeatedMember("a name")
+            raise RepeatedMember
     return parts
 
 
@@ -95,7 +95,7 @@ def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for name, value in members:
         if result.setdefault(name, value) != value:
-            raise RepeatedMember(f'"{name}"')
+            raise RepeatedMember(name)
     return result
 
 

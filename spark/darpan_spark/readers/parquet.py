@@ -11,28 +11,46 @@ from msgspec import Raw
 from pyarrow import types
 
 from darpan_spark.readers.flatten import Path, field_at, flatten
-from darpan_spark.readers.reading import MB, Batch, Field, Reading
+from darpan_spark.readers.int96 import exact_times
+from darpan_spark.readers.parquet_size import STREAMED, batch_rows
+from darpan_spark.readers.reading import Batch, Field, Reading
 from darpan_spark.readers.spelling import duration_text, with_decimal_mark
 
-_BATCH_BYTES = 8 * MB
-_BATCH_ROWS = 32_768
+_SHORT_VALUE = 256  # bytes: values up to this may repeat any number of times
 _PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
     try:
-        source = pq.ParquetFile(file, pre_buffer=False, buffer_size=MB // 4)
+        packed, text = file.seek(0, 2), 0
+        source = pq.ParquetFile(file, coerce_int96_timestamp_unit="ms", **STREAMED)
         reading.limit_fields(source.metadata.num_columns)
+        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        reading.limit_expansion(packed, sum(group.total_byte_size for group in groups))
         yield _as_text(pa.RecordBatch.from_pylist([], source.schema_arrow), reading)
-        for number in range(source.num_row_groups):
-            group = source.metadata.row_group(number)
-            rows = min(_BATCH_ROWS, _BATCH_BYTES * group.num_rows // (group.total_byte_size + 1) + 1)
-            for batch in source.iter_batches(rows, row_groups=[number], use_threads=False):
-                yield _as_text(batch, reading)
+        for raw in _batches(file, source, reading):
+            batch = _as_text(raw, reading)
+            text += sum(values.nbytes - _SHORT_VALUE * batch.rows for values in batch.columns.values())
+            reading.limit_expansion(packed, text)
+            yield batch
     except (pa.ArrowException, OSError):
         if not file.seek(0, 2):
             raise reading.empty() from None
         raise reading.refusal("the file is not Parquet, or is damaged or cut off. Check `format`.") from None
+
+
+def _batches(file: BinaryIO, source: pq.ParquetFile, reading: Reading) -> Iterator[pa.RecordBatch]:
+    fine = pq.ParquetFile(file, metadata=source.metadata, **STREAMED)
+    kinds = zip(source.schema_arrow.types, fine.schema_arrow.types, strict=True)
+    old = [i for i, (one, other) in enumerate(kinds) if one != other]
+    for number in range(source.num_row_groups):
+        rows = batch_rows(file, source, number, reading)
+        batches, again = (each.iter_batches(rows, [number], use_threads=False) for each in (source, fine))
+        for batch in batches:
+            twin = next(again) if old else batch
+            for i in old:
+                batch = batch.set_column(i, batch.schema.names[i], exact_times(batch[i], twin[i]))
+            yield batch
 
 
 def _as_text(batch: pa.RecordBatch, reading: Reading) -> Batch:
@@ -41,6 +59,7 @@ def _as_text(batch: pa.RecordBatch, reading: Reading) -> Batch:
         try:
             for field, text in _columns(batch.column(number), (name,), reading):
                 columns[Field(field.name, (number, field.place))] = text
+                reading.limit_fields(len(columns))
         except (pa.ArrowException, ValueError, TypeError, KeyError, OverflowError):
             kind = batch.schema.types[number]
             raise reading.refusal(f'column "{name}" ({kind}) holds a value that has no text form.') from None

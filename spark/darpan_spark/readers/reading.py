@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import pyarrow as pa
 from upath import UPath
 
+from darpan_spark import progress
 from darpan_spark.errors import BadInput
 from darpan_spark.model import Format, Source
 
@@ -16,6 +17,8 @@ MB = 1 << 20
 MAX_FIELDS = 2_000
 MAX_RECORD = 32 * MB
 MAX_NESTING = 100
+MAX_NAME = 10_000  # characters of a nested field's dotted name
+NESTED_ROWS = 5_000  # flattened at once: each takes room in every field, even in those that it lacks
 MAX_EXPANSION = 250  # data compresses 5 to 50 times, and a bomb 1,000 times
 
 _FORMATS: dict[str, Format] = {
@@ -55,6 +58,7 @@ class Reading:
     name: str
     source: Source
     stop: threading.Event | None = None
+    memory: int | None = None  # bytes that the process may use
     warnings: list[str] = field(default_factory=list)
     records: str | None = None  # the path at which a JSON reader found them
     sheet: str | None = None  # the one picked, if a workbook has several
@@ -88,9 +92,12 @@ class Reading:
         return self.refusal("the file is empty, as a failed export leaves it. Export it again.")
 
     def warn(self, text: str) -> None:
+        """Warnings go into alerts, so they quote neither a value nor a name that may be one."""
         self.warnings.append(f"{self.title}: {text}")
 
     def check_stop(self) -> None:
+        """Called whenever a piece of the source is done."""
+        progress.mark()
         if self.stop and self.stop.is_set():
             raise Stopped(self.title, "reading was stopped.")
 
@@ -98,6 +105,10 @@ class Reading:
         if count > MAX_FIELDS:
             raise self.refusal(f"there are more than {MAX_FIELDS:,} fields, which is the limit.")
 
+    @staticmethod
+    def expands_too_far(packed: int, unpacked: int) -> bool:
+        return unpacked > max(64 * MB, packed * MAX_EXPANSION)
+
     def limit_expansion(self, packed: int, unpacked: int) -> None:
-        if unpacked > max(64 * MB, packed * MAX_EXPANSION):
+        if self.expands_too_far(packed, unpacked):
             raise self.refusal(f"the file unpacks to over {MAX_EXPANSION} times its size, which is the limit.")

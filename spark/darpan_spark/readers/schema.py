@@ -2,20 +2,26 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from decimal import Decimal
-from typing import Any
+from typing import IO, Any, cast
 
 import msgspec
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from jsonschema import SchemaError
 
 from darpan_spark.errors import counted
+from darpan_spark.readers import schema_worker
 from darpan_spark.readers.reading import Batch, Reading
 from darpan_spark.staged import positions
 
+_AT_ONCE = 100  # records
+_SECONDS = 2  # for those, and one more for each `_BYTES_A_SECOND` of them
+_BYTES_A_SECOND = 50_000
 _MOST_KINDS = 20
 _MOST_ROWS = 5
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
@@ -26,24 +32,32 @@ def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """The schema as plain JSON, or a ValueError if it is invalid or refers to another document."""
     try:
         plain: dict[str, Any] = json.loads(_encode(schema))
-        _dialect(plain).check_schema(plain)
+        schema_worker.dialect(plain).check_schema(plain)
     except SchemaError as error:
         raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}.") from None
     except (TypeError, AttributeError, RecursionError):
         raise ValueError("not a valid JSON Schema.") from None
-    for reference in _references(plain):
-        if not reference.startswith("#"):
+    for name, reference in schema_worker.members(plain):
+        if name in ("$ref", "$dynamicRef", "$recursiveRef") and isinstance(reference, str) and reference[:1] != "#":
             raise ValueError(f'the remote $ref "{reference}" is never fetched. Copy it under `$defs`.')
     return plain
 
 
 def validated(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None, None]:
     """Pass on a table's records, checking each as an object of its values that are not blank."""
-    violations = Violations(reading)
-    for batch in batches:
-        violations.check_table(batch)
-        yield batch
-    violations.report()
+    with closing(Violations(reading)) as violations:
+        for batch in batches:
+            violations.check_table(batch)
+            yield batch
+        violations.report()
+
+
+def validated_json(pieces: Iterable[list[Any]], reading: Reading) -> Iterator[list[Any]]:
+    with closing(Violations(reading)) as violations:
+        for records in pieces:
+            violations.check(records)
+            yield records
+        violations.report()
 
 
 class Violations:
@@ -53,13 +67,17 @@ class Violations:
         self._reading, self._row = reading, 0
         self._counts: Counter[str] = Counter()
         self._rows: defaultdict[str, list[int]] = defaultdict(list)
-        whole = _exact(reading.source.json_schema)
+        whole = reading.source.json_schema or {}
         self._schema = _of_a_record(whole, reading.records or "")
-        # An empty registry, since the default one fetches what it does not have.
-        self._validator = _dialect(whole)(whole, registry=Registry()).evolve(schema=self._schema)
+        pipe = subprocess.PIPE
+        command = [sys.executable, "-P", schema_worker.__file__]
+        self._worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self._input, self._output = cast(IO[bytes], self._worker.stdin), cast(IO[bytes], self._worker.stdout)
+        self._send(_encode([whole, self._schema]))
 
-    def check_json(self, records: list[Any]) -> None:
-        self._check(_exact(records))
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self._worker:
+            self._worker.kill()
 
     def check_table(self, batch: Batch) -> None:
         properties = self._schema.get("properties", {})
@@ -71,7 +89,7 @@ class Violations:
             for record, text in zip(records, values.to_pylist(), strict=True):
                 if text is not None:
                     record[name] = _typed(text, wanted, self._reading.source.decimal)
-        self._check(records)
+        self.check(records)
 
     def report(self) -> None:
         for kind, count in list(self._counts.items())[:_MOST_KINDS]:
@@ -81,44 +99,38 @@ class Violations:
         if (rest := len(self._counts) - _MOST_KINDS) > 0:
             self._reading.warn(f"the schema is broken in {counted(rest, 'more way')}.")
 
-    def _check(self, records: list[Any]) -> None:
-        for record in records:
-            self._row += 1
+    def check(self, records: list[Any]) -> None:
+        for start in range(0, len(records), _AT_ONCE):
             self._reading.check_stop()
-            try:
-                kinds = dict.fromkeys(map(_described, self._validator.iter_errors(record)))
-            except (Unresolvable, RecursionError):
-                raise self._reading.refusal("a $ref in `schema` leads nowhere, or in a circle.") from None
-            except ArithmeticError:
-                kinds = {"a number is too long to check against the schema": None}
-            for kind in kinds:
-                self._counts[kind] += 1
-                if self._counts[kind] <= _MOST_ROWS:
-                    self._rows[kind].append(self._row)
+            for kinds in self._violations(records[start : start + _AT_ONCE]):
+                self._row += 1
+                for kind in kinds:
+                    self._counts[kind] += 1
+                    if self._counts[kind] <= _MOST_ROWS:
+                        self._rows[kind].append(self._row)
 
+    def _violations(self, records: list[Any]) -> list[list[str]]:
+        text = _encode(records)
+        self._send(b"[%b,%f]" % (text, _SECONDS + len(text) / _BYTES_A_SECOND))
+        if answer := self._output.readline():
+            violations: list[list[str]] | None = json.loads(answer)
+            if violations is None:
+                raise self._reading.refusal("a $ref in `schema` leads nowhere, or in a circle.")
+            return violations
+        rows = f"rows {self._row + 1:,} to {self._row + len(records):,}" if records[1:] else f"row {self._row + 1:,}"
+        if self._worker.wait() == -signal.SIGPROF:
+            raise self._reading.refusal(
+                f"checking {rows} against `schema` takes too long. Simplify its patterns, "
+                "above all a repeat within a repeat such as (a+)+, and choices that refer to further choices."
+            )
+        raise self._reading.refusal(
+            f"checking {rows} against `schema` failed with code {self._worker.returncode}. Simplify the schema."
+        )
 
-def _dialect(schema: dict[str, Any]) -> Any:
-    return validators.validator_for(schema, default=Draft202012Validator)
-
-
-def _references(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, member in value.items():
-            if name in ("$ref", "$dynamicRef", "$recursiveRef") and isinstance(member, str):
-                yield member
-            yield from _references(member)
-    elif isinstance(value, list):
-        for member in value:
-            yield from _references(member)
-
-
-def _exact(value: object) -> Any:
-    return json.loads(_encode(value), parse_float=_number, parse_int=_number)
-
-
-def _number(text: str) -> int | Decimal:
-    number = Decimal(text)  # as a float, 0.07 is no multiple of 0.01
-    return int(number) if number.adjusted() < 100 and number == number.to_integral_value() else number
+    def _send(self, line: bytes) -> None:
+        with suppress(BrokenPipeError):  # the missing answer tells that the worker has ended
+            self._input.write(line + b"\n")
+            self._input.flush()
 
 
 def _of_a_record(schema: dict[str, Any], path: str) -> dict[str, Any]:
@@ -135,15 +147,7 @@ def _of_a_record(schema: dict[str, Any], path: str) -> dict[str, Any]:
 def _typed(text: str, wanted: str | list[str], decimal: str) -> object:
     """A table has only text, so text that spells the wanted type counts as that type."""
     if ("number" in wanted or "integer" in wanted) and _NUMBER.fullmatch(plain := text.replace(decimal, ".")):
-        return _number(plain)
+        return Decimal(plain)
     if "boolean" in wanted and text.lower() in ("true", "false"):
         return text.lower() == "true"
     return text
-
-
-def _described(error: ValidationError) -> str:
-    # The library's other messages quote the value.
-    path = ".".join("[*]" if isinstance(step, int) else step for step in error.absolute_path)
-    subject = f'"{path.replace(".[*]", "[*]")}"' if path else "the record"
-    detail = f" ({error.message})" if error.validator == "required" else ""
-    return f"{subject} breaks the schema's `{error.validator or 'false'}`{detail}"

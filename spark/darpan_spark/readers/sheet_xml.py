@@ -1,6 +1,7 @@
 """Search a worksheet's XML for what calamine does not tell.
 
-That is: formulas without a result, digits that a float drops, and formats that change what a number means.
+That is: formulas without a result, noise in their results, digits that a float drops,
+and formats that change what a number means.
 """
 
 import posixpath
@@ -10,57 +11,68 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from darpan_spark.readers.noise import without_noise
 from darpan_spark.readers.reading import MB, Reading
+from darpan_spark.readers.sheet_size import Room
 
 Position = tuple[int, int]  # row and column, from 0
-MAX_CELLS = 100_000_000  # calamine holds the whole rectangle, empty cells too
 
 _WORKBOOK = "xl/workbook.xml"
 _NO_RESULT = re.compile(rb"(?:</f>|<f\b[^>]*/>)\s*(?:</c>|(<v\s*/>|<v></v>))")
 _LONG_INTEGER = re.compile(rb"<v>(-?[0-9]{16,})</v>")
+_NOISY_RESULT = re.compile(rb"(?:</f>|<f\b[^>]*/>)\s*<v>(-?[0-9]+\.[0-9]{8,}(?:[eE]-[0-9]+)?)</v>")
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})[0-9]+"[^>/]*>')
 _ADDRESS = re.compile(rb' r="([A-Z]+)([0-9]+)"')
 _PREFIX = re.compile(rb"<(\w+:)worksheet\b")
-_ZEROS = re.compile(r"0[0 -]*0")
+_ZEROS = re.compile(r"0[0 -]{0,253}0")
 _BUILT_IN = {"22": "m/d/yy h:mm"}
 
 
 @dataclass
 class Findings:
-    texts: dict[Position, str] = field(default_factory=dict)  # in place of a cell's number
+    values: dict[Position, str | float] = field(default_factory=dict)  # in place of a cell's number
     midnights: set[Position] = field(default_factory=set)  # times that calamine takes for days
     uncalculated: list[Position] = field(default_factory=list)
     placeholders: int = 0  # formulas whose result is the 0 that libraries store until Excel calculates it
+    text_bytes: int = 0  # at most
 
 
-def examine(archive: ZipFile, sheet: str, reading: Reading) -> Findings:
+def examine(archive: ZipFile, sheet: str, room: Room, reading: Reading) -> Findings:
     formats = _formats(archive)
     styled = re.compile(
         rb' s="(%b)"(?: t="n")?[^>t]*>(?:<f\b[^<]*(?:</f>)?)?<v>([0-9]+)(?:\.0)?</v>' % b"|".join(formats)
     )
-    findings, width, height = Findings(), 26, 0
+    findings, part = Findings(), _part_of(archive, sheet)
+    width, height, rows, filled, amended = 26, 0, 0, 0, 0
     stale = any(each.get("fullCalcOnLoad") == "1" for each in _elements(archive, _WORKBOOK, "calcPr"))
-    for xml in _whole_rows(archive, _part_of(archive, sheet), reading):
+    for xml in _whole_rows(archive, part, reading):
         formulas = b"f>" in xml or b"<f " in xml
         findings.placeholders += xml.count(b"</f><v>0</v>") if formulas and stale else 0
         for match in _NO_RESULT.finditer(xml) if formulas else ():
             if not (match[1] and b' t="str"' in _tag(xml, match)):
                 findings.uncalculated.append(_position(_tag(xml, match)))
+        for match in _NOISY_RESULT.finditer(xml) if formulas else ():
+            if (plain := without_noise(number := float(match[1]), calculated=True)) != without_noise(number):
+                findings.values[_position(_tag(xml, match))] = plain
         for match in _LONG_INTEGER.finditer(xml):
-            findings.texts[_position(_tag(xml, match))] = match[1].decode()
+            findings.values[_position(_tag(xml, match))] = match[1].decode()
         for match in styled.finditer(xml) if formats else ():
             position, code = _position(_tag(xml, match)), formats[match[1]]
             if _ZEROS.fullmatch(code):
-                findings.texts[position] = _padded(match[2].decode(), code)
+                findings.values[position] = _padded(match[2].decode(), code)
             else:
                 findings.midnights.add(position)
+        filled += xml.count(b"</c>")
         width = max([width, *(_column(letters) + 1 for letters in set(_FAR_COLUMN.findall(xml)))])
         if last := _ADDRESS.search(xml, max(xml.rfind(b"<c ", 0, max(xml.rfind(b"</c>"), 0)), 0)):
             height = max(height, int(last[2]))
-    if width * height > MAX_CELLS:
-        raise reading.refusal(
-            f'sheet "{sheet}" spans over {MAX_CELLS:,} cells, which is the limit. Delete cells far from the table.'
-        )
+        else:  # cells without addresses follow one another
+            width = max(width, *(row.count(b"</c>") + row.count(b"<c/>") for row in xml.split(b"<row")))
+            height = max(height, rows := rows + xml.count(b"<row"))
+        room.amend((found := len(findings.values) + len(findings.midnights) + len(findings.uncalculated)) - amended)
+        amended = found
+    size = archive.getinfo(part).file_size
+    findings.text_bytes = room.admit(_whole_rows(archive, part, reading), size, filled, width, height)
     return findings
 
 

@@ -60,7 +60,7 @@ def header_without_key(rows: Sequence[Row], reading: Reading) -> int:
         reading.warn(f"its only row does not name {listed(missing)}. If that row is a record, set `header`.")
         return used[0]
     raise reading.refusal(
-        f"{no_such_field(missing[0], names)} If those are not its column names, "
+        f"{no_such_field(missing[0], names)} If its column names were not found, "
         f"set `skip_rows`, `header` or `{'sheet' if reading.format == 'xlsx' else 'delimiter'}`."
     )
 
@@ -70,14 +70,15 @@ def fields_at(rows: Sequence[Row], start: int, reading: Reading) -> list[Field]:
     source, row = reading.source, rows[start]
     if skipped := start + (source.skip_rows or 0):
         reading.warn(f"skipped {counted(skipped, 'line')} above the table.")
-    if source.header is True:
+    # A row that lacks the key may be a record, whose values must not become names.
+    if source.header is True and holds_key(row, source):
         names = list(row)
         for i, other in enumerate(rows[start + 1 : start + 10] if source.key else (), skipped + 1):
             if source.skip_rows is None and other != row and holds_key(other, source):
                 reading.warn(f"line {i + 1} also names the key. If it is the header, set `skip_rows: {i}`.")
                 break
     else:
-        names = list(source.header or (_unnamed(i) for i in range(len(row))))
+        names = list(source.header if isinstance(source.header, tuple) else map(_unnamed, range(len(row))))
     reading.limit_fields(len(names))
     return [Field(cleaned(name), place) for place, name in enumerate(names)]
 

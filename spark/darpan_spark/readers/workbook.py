@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
@@ -19,15 +19,17 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from darpan_spark.errors import counted, listed
+from darpan_spark.errors import counted, listed, private
 from darpan_spark.readers import table
-from darpan_spark.readers.reading import Batch, Field, Reading
-from darpan_spark.readers.sheet_xml import address, examine
+from darpan_spark.readers.noise import EXCEL_DIGITS, without_noise
+from darpan_spark.readers.reading import MB, Batch, Field, Reading
+from darpan_spark.readers.sheet_size import Room
+from darpan_spark.readers.sheet_xml import Findings, address, examine
 from darpan_spark.readers.spelling import duration_text
 from darpan_spark.staged import positions
 
 _BATCH_CELLS = 100_000
-_EXCEL_DIGITS = 15
+_BATCH_BYTES = 16 * MB
 _RECALCULATE = "Open the workbook in Excel and save it again."
 
 
@@ -36,9 +38,12 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
         raise reading.empty()
     try:
         with ZipFile(file) as archive:
-            reading.limit_expansion(file.seek(0, 2), sum(part.file_size for part in archive.infolist()))
+            room = Room(archive, file.seek(0, 2), reading)
             file.seek(0)
-            sheet = _pick(CalamineWorkbook.from_filelike(file), archive, reading)
+            workbook = CalamineWorkbook.from_filelike(file)
+            sheet = _pick(
+                workbook, lambda name: _Sheet(workbook, name, examine(archive, name, room, reading), reading), reading
+            )
     except (BadZipFile, CalamineError, ParseError, KeyError, EOFError, zlib.error):
         raise reading.refusal(
             "the file is not an xlsx workbook, or is damaged or password-protected. "
@@ -47,18 +52,18 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
     yield from sheet.batches()
 
 
-def _pick(workbook: CalamineWorkbook, archive: ZipFile, reading: Reading) -> "_Sheet":
+def _pick(workbook: CalamineWorkbook, load: Callable[[str], "_Sheet"], reading: Reading) -> "_Sheet":
     """The sheet that is named, or else the only visible one whose table has the key."""
     known = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in known]
     if wanted := reading.source.sheet:
         if len(found := positions(wanted, names)) != 1:
-            raise reading.refusal(f'there is no sheet "{wanted}". Set `sheet` to one of {listed(names)}.')
-        return _Sheet(workbook, archive, names[found[0]], reading)
+            raise reading.refusal(f'there is no sheet "{wanted}". Check `sheet`.{_sheets_are(names)}')
+        return load(names[found[0]])
     visible = (each.name for each in known if each.visible == SheetVisibleEnum.Visible)
-    used = [sheet for name in visible if (sheet := _Sheet(workbook, archive, name, reading)).has_cells]
+    used = [sheet for sheet in map(load, visible) if sheet.has_cells]
     if not used:
-        raise reading.refusal(f"no visible sheet holds anything. Its sheets are {listed(names)}.")
+        raise reading.refusal(f"no visible sheet holds anything.{_sheets_are(names)}")
     if len(used) == 1:
         return used[0]
     keyed = [sheet for sheet in used if sheet.header is not None]
@@ -67,18 +72,22 @@ def _pick(workbook: CalamineWorkbook, archive: ZipFile, reading: Reading) -> "_S
     if len(keyed) != 1:
         what = "several sheets hold" if keyed else "no sheet holds"
         key = listed(key.field for key in reading.source.key)
-        choices = listed(sheet.cells.name for sheet in keyed or used)
-        raise reading.refusal(f"{what} the key {key}. Set `sheet` to one of {choices}.")
+        choices = [sheet.cells.name for sheet in keyed or used]
+        raise reading.refusal(f"{what} the key {key}. Set `sheet`.{_sheets_are(choices)}")
     reading.sheet = keyed[0].cells.name
-    others = listed(sheet.cells.name for sheet in used if sheet is not keyed[0])
-    reading.warn(f'read the sheet "{reading.sheet}" and not {others}. `sheet` picks another.')
+    others = counted(len(used) - 1, "other sheet")
+    reading.warn(f"read the sheet that holds the key, and not {others}. `sheet` picks another.")
     return keyed[0]
 
 
+def _sheets_are(names: list[str]) -> str:
+    """A sheet is often named after a customer or an account."""
+    return private(f" The sheets are {listed(names)}.")
+
+
 class _Sheet:
-    def __init__(self, workbook: CalamineWorkbook, archive: ZipFile, name: str, reading: Reading) -> None:
-        self._reading = reading
-        self._findings = examine(archive, name, reading)
+    def __init__(self, workbook: CalamineWorkbook, name: str, findings: Findings, reading: Reading) -> None:
+        self._reading, self._findings = reading, findings
         self._errors = self._long_numbers = 0
         self.cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
         self.has_cells = self.cells.start is not None
@@ -99,7 +108,8 @@ class _Sheet:
         yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields})
         self._errors = self._long_numbers = 0
         rows = islice(self._rows(), start + (reading.source.header is True), None)
-        while some := list(islice(rows, _BATCH_CELLS // len(fields))):
+        most = min(_BATCH_CELLS // len(fields), _BATCH_BYTES * self.cells.height // (self._findings.text_bytes + 1)) + 1
+        while some := list(islice(rows, most)):
             columns = map(self._column, zip(*some, strict=True))
             yield Batch(len(some), dict(zip(fields, columns, strict=False)))
         if zeros := self._findings.placeholders:
@@ -108,7 +118,7 @@ class _Sheet:
             reading.warn(f"read an error such as #N/A as text, in {counted(self._errors, 'cell')}.")
         if self._long_numbers:
             reading.warn(
-                f"a number has more than {_EXCEL_DIGITS} digits in {counted(self._long_numbers, 'cell')}, "
+                f"a number has more than {EXCEL_DIGITS} digits in {counted(self._long_numbers, 'cell')}, "
                 "and Excel may have changed the last ones. Store long IDs as text."
             )
 
@@ -118,7 +128,7 @@ class _Sheet:
             return
         left = self.cells.start[1]
         amended = defaultdict(list)
-        for position in chain(self._findings.texts, self._findings.midnights):
+        for position in chain(self._findings.values, self._findings.midnights):
             amended[position[0]].append(position)
         rows: Iterator[list[Any]] = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
         for number, row in islice(enumerate(rows), self._reading.source.skip_rows, None):
@@ -126,9 +136,9 @@ class _Sheet:
                 cell = row[position[1] - left]
                 if type(cell) is date:
                     row[position[1] - left] = datetime.combine(cell, time())
-                elif type(cell) in (int, float) and position in self._findings.texts:
-                    self._long_numbers += abs(cell) >= 10**_EXCEL_DIGITS
-                    row[position[1] - left] = self._findings.texts[position]
+                elif type(cell) in (int, float) and position in self._findings.values:
+                    self._long_numbers += abs(cell) >= 10**EXCEL_DIGITS
+                    row[position[1] - left] = self._findings.values[position]
             yield row
 
     def _column(self, cells: Sequence[Any]) -> pa.Array:
@@ -139,7 +149,7 @@ class _Sheet:
 
     def _text(self, cell: Any) -> str | None:
         if type(cell) is float:
-            self._long_numbers += abs(cell) >= 10**_EXCEL_DIGITS
+            self._long_numbers += abs(cell) >= 10**EXCEL_DIGITS
             return _number_text(cell).replace(".", self._reading.source.decimal)
         if cell is None or isinstance(cell, str):
             return cell
@@ -155,12 +165,12 @@ class _Sheet:
 
 
 def _number_text(number: float) -> str:
-    """The shortest text of a number, less the binary noise of a sum, which Excel does not show either.
+    """The shortest text of a number, less the binary noise of a sum.
 
     >>> _number_text(0.1 + 0.2), _number_text(1 / 3), _number_text(1e20)
     ('0.3', '0.3333333333333333', '100000000000000000000')
     """
     text = repr(number)
-    if len(text) > _EXCEL_DIGITS and not number.is_integer() and (shown := f"{number:.15g}") == f"{number:.12g}":
-        text = shown
+    if len(text) > EXCEL_DIGITS:
+        text = repr(without_noise(number))
     return f"{Decimal(text):f}" if "e" in text else text.removesuffix(".0")
