@@ -23,6 +23,17 @@ def suggested(left, right, *options):
         return SavedRun.model_validate(load_documents(out)[0])
 
 
+def refused(capsys, left, right, *options):
+    assert execute(["init", str(left), str(right), *options]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    return printed.err
+
+
+def table(header, *columns):
+    return as_csv([header.split(","), *zip(*columns, strict=True)])
+
+
 def files(folder, left, right):
     paths = Path(folder, "left.csv"), Path(folder, "right.csv")
     for path, text in zip(paths, (left, right), strict=True):
@@ -62,12 +73,113 @@ def test_a_key_grows_until_it_stops_repeating():
     assert [key.field for key in run.left.key] == [key.field for key in run.right.key] == ["account", "line"]
 
 
-def test_an_ambiguous_date_format_is_left_to_the_user(tmp_path, capsys):
-    paths = files(tmp_path, "id,day\n1,03/04/2026\n", "id,day\n1,13/04/2026\n")
+@pytest.mark.parametrize("mark", "/.-")
+def test_an_ambiguous_date_format_is_left_to_the_user(tmp_path, capsys, mark):
+    paths = files(tmp_path, *(f"ref,day\nA1,{day}/04/2026\n".replace("/", mark) for day in ("03", "13")))
     run = suggested(*paths)
-    assert (run.left.date_format, run.right.date_format) == (None, "%d/%m/%Y")
+    assert (run.left.date_format, run.right.date_format) == (None, f"%d{mark}%m{mark}%Y")
+    assert run.rules[0].read_as == "date"  # as text, the same digits would match whatever they mean
     execute(["init", *map(str, paths)])
-    assert '# date_format: "%d/%m/%Y"\n  # date_format: "%m/%d/%Y"\n' in capsys.readouterr().out
+    assert '# date_format: "%d/%m/%Y"\n  # date_format: "%m/%d/%Y"\n'.replace("/", mark) in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "read_as"),
+    [
+        (["1,234", "5"], ["1234", "5"], "auto"),
+        (["1,234", "5.5"], ["1234", "5.5"], "number"),
+        (["2026-03-01 10:00", "2026-03-02"], ["2026-03-01 11:00", "2026-03-02"], "timestamp"),
+        ([*range(600), "007"], [*range(600), "7"], "auto"),
+    ],
+)
+def test_a_rule_reads_values_only_in_a_way_that_they_prove(tmp_path, left, right, read_as):
+    sides = (table("ref,v", [f"A{n}" for n in range(len(side))], side) for side in (left, right))
+    assert [rule.read_as for rule in suggested(*files(tmp_path, *sides)).rules] == [read_as]
+
+
+DAYS = ["2026-03-01", "2026-03-02", "2026-03-03"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (table("v", ["2,500.00", "1,200.50"]), table("v", ["-2500.00", "-1200.50"])),
+        (table("ref", ["2,500.00", "1,200.50"]), table("ref", ["2,500.00", "1,200.50"])),
+        (table("day,amount", DAYS, [5, 7, 9]),) * 2,
+        (table("booked,paid", [20260301, 20260302], [250000, 120050]),) * 2,
+        (table("at,v", ["1 Mar 2026", "2 Mar 2026"], ["EUR5", "EUR7"]),) * 2,
+        (table("row,v", [1, 2, 3], "abc"),) * 2,
+        (table("line,v", [1, 2, 3], "abc"),) * 2,
+        (table("id,v", [1, 2, 3], "abc"), table("id,v", [1, 2, 3], "xyz")),
+        (table("id,row,v", [1, 2, 3], [1, 2, 3], "aaa"), table("no,row,v", [1, 2, 3], [1, 2, 3], "aaa")),
+        (table("code,v", ["EUR", "EUR", "USD", "USD"], [1.5, 2.5, 3.5, 4.5]),) * 2,
+        (table("ref", ["1-23", "4-56"]), table("ref", ["12-3", "45-6"])),
+        (table("ref", ["A1.5", "A2.5"]), table("ref", ["A15", "A25"])),
+        (table("ref", ["aB3x", "Cd4y"]), table("ref", ["Ab3X", "cD4Y"])),
+        (table("ref", ["gid://shopify/Order/1"]), table("ref", ["gid://shopify/Refund/1"])),
+        (table("ref", ["A1"]), table("ref", ["B2"])),
+        ("ann,Berlin\nbob,Paris\ncy,Rome\n",) * 2,
+    ],
+)
+def test_no_key_is_suggested_that_could_pair_strangers(tmp_path, capsys, left, right):
+    assert "there is no key to suggest" in refused(capsys, *files(tmp_path, left, right))
+
+
+def test_a_reference_is_preferred_to_counters_that_overlap_more(tmp_path):
+    left = table("id,memo,v", [1, 2, 3, 4], ["TX01", "TX02", "TX03", "TX04"], [1.5, 2.5, 3.5, 4.5])
+    right = table("id,text,v", [1, 2, 3, 4], ["TX03", "TX01", "TX02", "TX09"], [3.5, 1.5, 2.5, 9.5])
+    run = suggested(*files(tmp_path, left, right))
+    assert (run.left.key[0].field, run.right.key[0].field) == ("memo", "text")
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "normalizer"),
+    [
+        (["1", "2"], ["1", "2"], None),
+        (["001", "002"], ["1", "2"], "STRIP_LEADING_ZEROS"),
+        (["INV-1", "INV-2"], ["INV1", "INV2"], "ALPHANUMERIC"),
+    ],
+)
+def test_ids_are_a_key_when_their_records_agree(tmp_path, left, right, normalizer):
+    run = suggested(*files(tmp_path, table("id,v", left, "ab"), table("no,w", right, "ab")))
+    assert [(key.field, key.normalizer) for key in run.left.key] == [("id", normalizer)]
+
+
+def test_duplicates_are_not_grouped_away(tmp_path):
+    run = suggested(*files(tmp_path, "ref,v\nA1,5\nA2,6\n", "ref,v\nA1,5\nA1,5\nA2,6\nA2,6\n"))
+    assert run.right.group is None
+
+
+@pytest.mark.parametrize("record", ["TX{0},Ann,2026-03-0{0}", "TX{0},Ann,-{0}.50", "100{0},Ann,x", "TX{0},Ann,x"])
+def test_a_first_record_is_not_taken_for_the_header(tmp_path, capsys, record):
+    rows = "\n".join(map(record.format, range(1, 5)))
+    paths = files(tmp_path, f"ref,who,v\n{rows}", rows)
+    assert "right (right.csv): its first row looks like a record" in refused(capsys, *paths)
+    run = suggested(*paths, "--right", "header=ref,who,v")
+    assert (run.right.header, run.right.key[0].field) == (("ref", "who", "v"), "ref")
+
+
+def test_a_header_that_looks_like_a_record_can_be_confirmed(tmp_path):
+    paths = files(tmp_path, *["ref,2026\nA1,5\n"] * 2)
+    assert suggested(*paths, "--left", "header=true", "--right", "header=true").rules[0].field == "2026"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('<?xml version="1.0"?>\n<Document>\n<Id>1</Id>\n</Document>\n', "looks like XML"),
+        ("<rows>\n  <row>1</row>\n</rows>\n", "looks like XML"),
+        ("OFXHEADER:100\nDATA:OFXSGML\n\n<OFX>\n", "looks like OFX"),
+        ("<!DOCTYPE html>\n<p>Sign in\n", "looks like HTML"),
+        (":20:START\r\n:25:123/456\r\n:60F:C260301EUR1,00\r\n", "MT940"),
+        ("01,A,B,260301,1200,1,,,2/\n02,B,A,1,260301,,USD,2/\n", "looks like BAI2"),
+        ("!Type:Bank\nD03/01/2026\nT-5.00\n^\n", "looks like QIF"),
+        ("Dear customer\nthank you\nfor your order\n", "no key to suggest"),
+        ("id,v\n", "it has no records"),
+    ],
+)
+def test_what_is_no_table_of_records_is_refused(tmp_path, capsys, text, cause):
+    assert cause in refused(capsys, *files(tmp_path, text, text))
 
 
 def test_stated_settings_are_used_and_kept(tmp_path):
@@ -76,15 +188,10 @@ def test_stated_settings_are_used_and_kept(tmp_path):
 
 
 def test_no_file_is_overwritten(tmp_path, capsys):
-    left, right = files(tmp_path, "id\n1\n", "id\n1\n")
+    left, right = files(tmp_path, "id\nA\n", "id\nA\n")
     assert execute(["init", str(left), str(right), "--out", str(right)]) == 2
     assert "exists already" in capsys.readouterr().err
-    assert right.read_text() == "id\n1\n"
-
-
-@pytest.mark.parametrize("right", ["id,v\n", "other,w\nx,y\n", "id,v,v\n1,2,3\n"])
-def test_files_with_little_in_common_still_get_a_valid_saved_run(tmp_path, right):
-    assert suggested(*files(tmp_path, "id,v\n1,2\n", right)).comparison().left.key[0].field == "id"
+    assert right.read_text() == "id\nA\n"
 
 
 NAMES = st.sampled_from(["null", "no", "007", "$.a", "a: b", "#c", "a\nb", "[x]", "{", "~", "\x85x\u2028y\x7f"])
@@ -94,12 +201,12 @@ NAMES = st.sampled_from(["null", "no", "007", "$.a", "a: b", "#c", "a\nb", "[x]"
 @given(st.lists(NAMES | st.text(min_size=1, max_size=4).map("n{}".format), min_size=2, max_size=4), st.booleans())
 def test_every_suggested_field_is_found_whatever_its_name(names, as_json):
     names = [f"{name}{'_' * i}" for i, name in enumerate(names)]
-    rows = [[f"{row}-{column}" for column in range(len(names))] for row in "abc"]
+    rows = [[f"{row}{row}-{column}" for column in range(len(names))] for row in "abc"]
     text = json.dumps([dict(zip(names, row, strict=True)) for row in rows]) if as_json else as_csv([names, *rows])
     with tempfile.TemporaryDirectory() as folder:
         path = UPath(folder, "a.json" if as_json else "a.csv")
         path.write_bytes(text.encode())
-        comparison = suggested(path, path).comparison()
+        comparison = suggested(path, path, "--left", "header=true", "--right", "header=true").comparison()
         staged = stage(path, path.name, comparison.left, UPath(folder, "staged"))
     named = [comparison.left.key[0].field, *(rule.field for rule in comparison.rules)]
     assert (staged.rows, sorted(map(staged.index, named))) == (3, list(range(len(names))))

@@ -6,7 +6,7 @@ import click
 
 from darpan_spark.errors import DarpanError
 
-_SETTING = "How to read the {} file, such as encoding=cp1252 or sheet=March. May be repeated."
+_SETTING = "How to read the {} file, such as encoding=cp1252 or header=id,amount. May be repeated."
 
 
 @click.command()
@@ -20,21 +20,24 @@ def init(
 ) -> None:
     """Suggest a saved run for two files: the key, the fields to compare and their types.
 
+    It exits with 2, and says why, if the files give no ground for a key.
+
     \b
     darpan init shop.json erp.csv --out orders.yaml
     darpan diff shop.json erp.csv --config orders.yaml
     """
     from upath import UPath
 
+    from darpan_dagster.settings import Settings
     from darpan_spark.documents import validated
     from darpan_spark.model import Source
     from darpan_spark.suggest import suggest
 
     one, other = (
-        validated(Source, dict(setting.partition("=")[::2] for setting in settings), option)
+        validated(Source, dict(map(_setting, settings)), option)
         for option, settings in (("--left", left_settings), ("--right", right_settings))
     )
-    text = suggest(UPath(left), UPath(right), (one, other)).encode()
+    text = suggest(UPath(left), UPath(right), (one, other), Settings.load().engine.memory).encode()
     if out is None:
         click.echo(text, nl=False)
         return
@@ -46,3 +49,8 @@ def init(
     except OSError as error:
         raise DarpanError(f"{out}: {error.strerror}.") from None
     click.echo(f"Wrote {out}. Check it, then use it with `darpan diff --config`.", err=True)
+
+
+def _setting(text: str) -> tuple[str, object]:
+    name, _, value = text.partition("=")
+    return name, value.split(",") if name == "header" and value.lower() not in ("true", "false") else value

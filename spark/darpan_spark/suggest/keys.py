@@ -1,39 +1,27 @@
-"""Find the fields that most likely identify a record on both sides."""
+"""Find the fields that identify a record on both sides. No key is better than one that pairs strangers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, product
 
 from darpan_spark.model import Normalizer
-from darpan_spark.suggest.sample import Column, Sample
+from darpan_spark.suggest.column import BARE_ID_WORDS, Column
+from darpan_spark.suggest.sample import Sample
 
 CompareId = tuple[str | None, ...]
-_CANDIDATES = 10  # fields a side
+_CANDIDATES = 10  # fields a side, and keys
 _MOST_FIELDS = 4
-_ID_WORDS = {
-    "id",
-    "key",
-    "no",
-    "nr",
-    "num",
-    "number",
-    "ref",
-    "reference",
-    "code",
-    "sku",
-    "uuid",
-    "line",
-    "account",
-}
-# Near enough to the engine's normalizers to show which one would help. The mildest come first.
+_GID = re.compile(r"gid://shopify/(\w+)/([0-9]+)(\?.*)?")
+_PREFIXED = re.compile(r"[A-Za-z]+[ _-]?[0-9]+")
+# Near enough to the engine's normalizers for the values to which `_keeps_meaning` admits them. The mildest come first.
 _NORMALIZERS: dict[Normalizer | None, Callable[[str], str]] = {
     None: str,
-    "SHOPIFY_GID_TAIL": lambda v: v.partition("?")[0].rpartition("/")[2] if v.startswith("gid://shopify/") else v,
+    "SHOPIFY_GID_TAIL": lambda value: gid[2] if (gid := _GID.fullmatch(value)) else value,
     "CASE_FOLD": str.casefold,
-    "STRIP_LEADING_ZEROS": lambda v: v.lstrip("0") or "0",
-    "ALPHANUMERIC": lambda v: v if v.isalnum() else re.sub(r"[\W_]+", "", v),
+    "STRIP_LEADING_ZEROS": lambda value: value.lstrip("0") or "0",
+    "ALPHANUMERIC": lambda value: re.sub("[ _-]", "", value),
 }
 
 
@@ -44,18 +32,22 @@ class KeyPart:
     overlap: float  # the share of the smaller side's values that the other has too
 
     @property
+    def is_namesake(self) -> bool:
+        return self.columns[0].words == self.columns[1].words
+
+    @property
     def merit(self) -> float:
-        left, right = self.columns
-        # Samples of large files in different orders overlap little, so a shared name makes up for that.
-        named = left.words == right.words
-        evidence = (1.5 if named else min(1.0, self.overlap * 2)) if self.overlap else named / 2 - 1
-        return evidence + (_promise(left) + _promise(right)) / 2
+        return (1.5 if self.is_namesake else min(1.0, self.overlap * 2)) + sum(map(_promise, self.columns)) / 2
+
+    @property
+    def identifies(self) -> bool:
+        """Plain numbers and words could be anything, such as cents or cities, unless a name says that they are IDs."""
+        return any(column.is_named_as_id for column in self.columns) or all(c.holds_codes for c in self.columns)
 
 
 @dataclass(frozen=True)
 class Key:
     parts: tuple[KeyPart, ...]
-    runners_up: tuple[KeyPart, ...] = ()
 
     @cached_property
     def ids(self) -> list[list[CompareId]]:
@@ -73,30 +65,64 @@ class Key:
     def shared(self) -> int:
         return sum(map(all, set(self.ids[0]) & set(self.ids[1])))
 
-    def is_grouped(self, side: int) -> bool:
-        """Whether this side has many records for each of the other's."""
-        return not self.repeats[1 - side] and self.repeats[side] > max(1, len(self.ids[side]) / 5)
+    @property
+    def may_be_chance(self) -> bool:
+        """Any two counters overlap, and so do any two fields that are merely called `id`."""
+        first = self.parts[0]
+        specific = first.is_namesake and not BARE_ID_WORDS.issuperset(first.columns[0].words)
+        return not specific and any(column.is_dense for column in first.columns)
+
+    def is_unique(self, side: int) -> bool:
+        """Whether repeats are few enough to be mistakes."""
+        return self.repeats[side] <= len(self.ids[side]) / 5
 
 
-def likely_key(left: Sample, right: Sample) -> Key:
-    """The best pair of fields, and more of them for as long as that stops keys repeating."""
-    lefts, rights = (sorted(each.columns, key=_promise, reverse=True)[:_CANDIDATES] for each in (left, right))
+def likely_keys(left: Sample, right: Sample) -> Iterator[Key]:
+    """The best pairs of fields first, each with more fields for as long as that stops keys repeating."""
+    lefts, rights = (
+        sorted((c for c in each.columns if c.may_identify), key=_promise, reverse=True)[:_CANDIDATES]
+        for each in (left, right)
+    )
     spellings = {c: [set(filter(None, _normalized(c, n))) for n in _NORMALIZERS] for c in (*lefts, *rights)}
     parts = [_part(one, other, spellings[one], spellings[other]) for one, other in product(lefts, rights)]
     parts.sort(key=lambda part: part.merit, reverse=True)
-    key = Key((parts[0],))
-    while len(key.parts) < _MOST_FIELDS and any(key.repeats) and (longer := _longer(key, parts)):
-        key = longer
-    others = [p for p in parts if p not in key.parts and p.overlap and min(c.uniqueness for c in p.columns) > 0.9]
-    return Key(key.parts, tuple(part for part in others if not any(map(_is_measure, part.columns)))[:2])
+    for part in [each for each in parts if each.identifies and not each.columns[0].numbers_lines][:_CANDIDATES]:
+        key = Key((part,))
+        while len(key.parts) < _MOST_FIELDS and any(key.repeats) and (longer := _longer(key, parts)):
+            key = longer
+        # The starts of large files in different orders may share nothing, so there a shared name will do.
+        unseen = part.is_namesake and part.columns[0].is_named_as_id and not (left.whole and right.whole)
+        filled = all(len(column.present) * 2 > len(column.values) for column in part.columns)
+        if filled and (key.shared or unseen) and (key.is_unique(0) or key.is_unique(1)):
+            yield key
 
 
 def _part(left: Column, right: Column, ones: list[set[str]], others: list[set[str]]) -> KeyPart:
-    shared = [len(one & other) for one, other in zip(ones, others, strict=True)]
-    # A normalizer that merges values of one side would turn them into duplicates.
-    harmless = [i for i in range(len(shared)) if (len(ones[i]), len(others[i])) == (len(ones[0]), len(others[0]))]
-    best = max(harmless, key=shared.__getitem__)
-    return KeyPart((left, right), list(_NORMALIZERS)[best], shared[best] / (min(len(ones[0]), len(others[0])) or 1))
+    shared = {name: len(one & other) for name, one, other in zip(_NORMALIZERS, ones, others, strict=True)}
+    harmless = (
+        name
+        for name, one, other in zip(_NORMALIZERS, ones, others, strict=True)
+        if shared[name] > shared[None]
+        and (len(one), len(other)) == (len(ones[0]), len(others[0]))
+        and _keeps_meaning(name, ones[0], others[0])
+    )
+    best = max([None, *harmless], key=shared.__getitem__)
+    return KeyPart((left, right), best, shared[best] / min(len(ones[0]), len(others[0])))
+
+
+def _keeps_meaning(normalizer: Normalizer | None, *sides: set[str]) -> bool:
+    """Whether what a normalizer removes is a side's habit, and tells none of its values from another."""
+    values = list(chain(*sides))
+    match normalizer:
+        case "SHOPIFY_GID_TAIL":
+            return len({gid[1] for gid in map(_GID.fullmatch, values) if gid}) == 1
+        case "CASE_FOLD":
+            in_one_case = (max(sum(v == case(v) for v in side) for case in (str.lower, str.upper)) for side in sides)
+            return all(count > len(side) * 0.8 for count, side in zip(in_one_case, sides, strict=True))
+        case "STRIP_LEADING_ZEROS":
+            padded = ({len(value) for value in side if value[0] == "0"} for side in sides)
+            return all(map(str.isdecimal, values)) and all(len(widths) <= 1 for widths in padded)
+    return all(map(_PREFIXED.fullmatch, values))
 
 
 def _longer(key: Key, parts: Sequence[KeyPart]) -> Key | None:
@@ -104,35 +130,23 @@ def _longer(key: Key, parts: Sequence[KeyPart]) -> Key | None:
     taken = {column for part in key.parts for column in part.columns}
     candidates = []
     for part in parts:
-        left, right = part.columns
+        related = part.is_namesake or (part.overlap > 0.5 and not part.columns[0].is_dense)
         # Repeats on one side alone are more often duplicates, or lines of one record, than a missing field.
-        amount = left.kind == "number" and _is_measure(left)
-        fits = not amount if all(key.repeats) else _is_named_as_id(left)
-        related = left.words == right.words or part.overlap > 0.5
+        fits = part.columns[0].is_named_as_id or (all(key.repeats) and part.columns[0].kind == "text")
         if fits and related and taken.isdisjoint(part.columns):
             longer = Key((*key.parts, part))
             if all(map(all, chain(*longer.ids))) and sum(longer.repeats) <= sum(key.repeats) / 2:
                 candidates.append(longer)
     return min(
         candidates,
-        key=lambda each: (sum(each.repeats), not _is_named_as_id(each.parts[-1].columns[0])),
+        key=lambda each: (sum(each.repeats), not each.parts[-1].columns[0].is_named_as_id),
         default=None,
     )
 
 
-def _is_named_as_id(column: Column) -> bool:
-    return bool(_ID_WORDS & set(column.words[-1:]))
-
-
 def _promise(column: Column) -> float:
     """How much a field looks like a key by itself."""
-    prose = column.all(lambda value: " " in value or value.startswith("["))
-    return column.uniqueness + _is_named_as_id(column) - _is_measure(column) - prose / 2
-
-
-def _is_measure(column: Column) -> bool:
-    fractions = column.kind == "number" and not column.all(lambda value: column.decimal not in value)
-    return fractions or column.kind in ("date", "timestamp")
+    return column.uniqueness + column.is_named_as_id - column.all(lambda value: " " in value or value[0] == "[") / 2
 
 
 def _normalized(column: Column, normalizer: Normalizer | None) -> list[str | None]:

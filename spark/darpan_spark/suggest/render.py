@@ -26,13 +26,9 @@ def render(samples: tuple[Sample, Sample], key: Key, pairs: list[Pair]) -> str:
         f"id: {_yaml('-'.join(filter(None, stems)) or 'comparison')}",
         "",
         f"# Under this key they share {counted(key.shared, 'compare ID')}.",
-        *(
-            f"# Another likely key: {_yaml(part.columns[0].name)} with {_yaml(part.columns[1].name)}."
-            for part in key.runners_up
-        ),
         *(line for side in (0, 1) for line in _source(side, samples[side], key, pairs)),
         "",
-        *_rules(pairs),
+        *_rules(pairs, grouped=any(_sums(side, key, pairs) for side in (0, 1))),
     ]
     used = {c for part in key.parts for c in part.columns} | {c for p in pairs for c in (p.left, p.right)}
     for side, sample in zip(SIDES, samples, strict=True):
@@ -50,15 +46,19 @@ def _source(side: int, sample: Sample, key: Key, pairs: list[Pair]) -> Iterator[
     if "date_format" not in sample.settings and sample.date_formats:
         yield "  # Its dates could be read either way. Pick one:"
         yield from (f"  # date_format: {_yaml(each)}" for each in sample.date_formats)
-    if key.is_grouped(side):
-        columns = ((pair.left, pair.right)[side] for pair in pairs)
-        yield "  # Several records share a key. Keep under `sum` only the fields that add up."
-        yield f"  group: {_yaml({'sum': [column.name for column in columns if column.kind == 'number']})}"
+    if sums := _sums(side, key, pairs):
+        yield "  # Several records share a key, and these fields add up to the other side's."
+        yield f"  group: {_yaml({'sum': sums})}"
     elif key.repeats[side]:
         yield f"  # The key is repeated in {counted(key.repeats[side], 'record')}. `group` rolls repeats up."
 
 
-def _rules(pairs: list[Pair]) -> Iterator[str]:
+def _sums(side: int, key: Key, pairs: list[Pair]) -> list[str]:
+    """The fields to add up on a side. Without any, grouping would only hide duplicates."""
+    return [] if key.is_unique(side) else [(pair.left, pair.right)[side].name for pair in pairs if pair.adds_up]
+
+
+def _rules(pairs: list[Pair], grouped: bool) -> Iterator[str]:
     if not pairs:
         yield "# No fields pair up, so only presence is compared. A rule looks like this:"
         yield "# rules: [{left: total, right: amount, as: number, tolerance: 0.01}]"
@@ -68,7 +68,9 @@ def _rules(pairs: list[Pair]) -> Iterator[str]:
     for pair in pairs:
         left, right = pair.left.name, pair.right.name
         rule = {"field": left} if left == right else {"left": left, "right": right}
-        if pair.kind not in (None, "text"):
+        # As numbers, the codes 007 and 7 would match, and a group's field that is not summed would be refused.
+        no_amount = pair.left.is_named_as_id or pair.right.is_named_as_id or (grouped and not pair.adds_up)
+        if pair.kind not in (None, "text") and not (pair.kind == "number" and no_amount):
             rule["as"] = str(pair.kind)
         yield f"  - {_yaml(rule)}{'' if pair.by_name else '  # paired by their values'}"
 

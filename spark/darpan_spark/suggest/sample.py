@@ -1,94 +1,66 @@
-"""The first records of a file, and what each field seems to hold."""
+"""The first records of a file, and the settings that they prove."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import datetime
-from decimal import Decimal
-from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
 from upath import UPath
 
-from darpan_spark.model import Source
+from darpan_spark.errors import DarpanError, private
+from darpan_spark.model import SIDES, Source
 from darpan_spark.readers import read
-from darpan_spark.readers.reading import Field, Reading
+from darpan_spark.readers.reading import MB, Field, Reading
 from darpan_spark.staged import split_path
+from darpan_spark.suggest.column import DAY_FORMATS, Column, day, is_measure
 
-Kind = Literal["text", "number", "date", "timestamp"]
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000
-_TYPED_BY = 500  # values
-
-_PLAIN = r"[-+(]?[$€£¥₹]?-?(?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:T[0-9]{3})+)(?:D[0-9]+)?\)?"
-_NUMBERS = {
-    ".": re.compile(_PLAIN.replace("T", ",").replace("D", r"\.")),
-    ",": re.compile(_PLAIN.replace("T", r"\.").replace("D", ",")),
-}
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_DAYS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_MOST_BYTES = 64 * MB
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    name: str
-    values: Sequence[str | None]
-    decimal: str = "."
-    date_format: str | None = None
-
-    @cached_property
-    def present(self) -> list[str]:
-        return [value for value in self.values if value]
-
-    @cached_property
-    def uniqueness(self) -> float:
-        return len(set(self.present)) / (len(self.values) or 1)
-
-    @cached_property
-    def words(self) -> tuple[str, ...]:
-        return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).casefold()))
-
-    @cached_property
-    def kind(self) -> Kind:
-        if self.all(lambda value: isinstance(self.meaning(value), Decimal)):
-            return "number"
-        if self.all(lambda value: isinstance(self.meaning(value), datetime)):
-            return "timestamp" if all(":" in value for value in self.present[:_TYPED_BY]) else "date"
-        return "text"
-
-    def all(self, holds: Callable[[str], object]) -> bool:
-        return bool(self.present) and all(map(holds, self.present[:_TYPED_BY]))
-
-    def meaning(self, value: str) -> Decimal | datetime | str:
-        """A value as a number, a day or folded text: roughly, since it only has to show that fields pair."""
-        if _NUMBERS[self.decimal].fullmatch(value):
-            digits = re.sub(f"[^0-9{self.decimal}]", "", value).replace(",", ".")
-            return Decimal(f"-{digits}" if "-" in value or "(" in value else digits)
-        if _ISO.match(value):
-            return _day(value[:10], "%Y-%m-%d") or value
-        return (self.date_format and _day(value, self.date_format)) or value.casefold()
+class NoSuggestion(DarpanError):
+    """The files give no ground for a saved run that can be trusted."""
 
 
 @dataclass(frozen=True)
 class Sample:
     name: str
     rows: int
+    whole: bool  # the file has no more
     columns: list[Column]  # only those that a saved run can name
     settings: dict[str, Any]
-    date_formats: list[str]  # that fit every value of some field
+
+    @property
+    def date_formats(self) -> list[str]:
+        """Those that fit every field of days."""
+        fitting = [column.date_formats for column in self.columns if column.date_formats]
+        return [form for form in DAY_FORMATS if fitting and all(form in each for each in fitting)]
 
 
-def sample(path: UPath, source: Source, side: str) -> Sample:
-    reading = Reading(path, path.name, source.model_copy(update={"label": source.label or side}))
-    rows, values = 0, dict[Field, list[str | None]]()
+def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: int | None) -> tuple[Sample, Sample]:
+    readings = [
+        Reading(path, path.name, source.model_copy(update={"label": source.label or side}), memory=memory)
+        for side, path, source in zip(SIDES, paths, sources, strict=True)
+    ]
+    left, right = map(_sample, readings, sources)
+    for side, reading, own, other in zip(SIDES, readings, (left, right), (right, left), strict=True):
+        if reading.format in ("csv", "tsv", "xlsx") and "header" not in reading.source.model_fields_set:
+            _check_header(own, other, reading, side)
+    return _settled(left, right), _settled(right, left)
+
+
+def _sample(reading: Reading, stated: Source) -> Sample:
+    rows, size, whole, values = 0, 0, True, dict[Field, list[str | None]]()
     with closing(read(reading)) as batches:
         for batch in batches:
             for field, column in batch.columns.items():
                 held = values.setdefault(field, [])
                 held += [None] * (rows - len(held)) + column.to_pylist()
+                size += column.nbytes
             rows += batch.rows
-            if rows >= _MOST_ROWS or rows * len(values) >= _MOST_CELLS:
+            if rows >= _MOST_ROWS or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
+                whole = False
                 break
     names = [field.name for field in values]
     columns = [
@@ -96,31 +68,54 @@ def sample(path: UPath, source: Source, side: str) -> Sample:
         for field, held in values.items()
         if names.count(field.name) == 1 and _can_be_named(field.name, reading)
     ]
+    if not rows:
+        raise reading.refusal("it has no records to suggest a saved run from. Use an export that has some.")
     if not columns:
         raise reading.refusal("it has no named fields to suggest a saved run from.")
-
-    found = {"records": reading.records, "sheet": reading.sheet, "decimal": _decimal_comma(columns)}
-    fitting = [{form for form in _DAYS if column.all(partial(_day, date_format=form))} for column in columns]
-    date_formats = [form for form in _DAYS if any(fitting) and all(form in each for each in fitting if each)]
-    found["date_format"] = date_formats[0] if len(date_formats) == 1 else None
-    settings = {name: value for name, value in found.items() if value} | source.written()
-    decimal, date_format = settings.get("decimal", "."), settings.get("date_format")
-    columns = [replace(column, decimal=decimal, date_format=date_format) for column in columns]
-    return Sample(path.name, rows, columns, settings, date_formats)
+    found = {name: value for name, value in {"records": reading.records, "sheet": reading.sheet}.items() if value}
+    return Sample(reading.name, rows, whole, columns, found | stated.written())
 
 
 def _can_be_named(name: str, reading: Reading) -> bool:
     return 0 < len(name) <= 1000 and "\0" not in name and (reading.records is None or not split_path(name)[0])
 
 
-def _decimal_comma(columns: list[Column]) -> str | None:
-    """A comma, if some field reads as numbers only with that and none only with a point."""
-    readings = {tuple(column.all(pattern.fullmatch) for pattern in _NUMBERS.values()) for column in columns}
-    return "," if (False, True) in readings and (True, False) not in readings else None
+def _check_header(own: Sample, other: Sample, reading: Reading, side: str) -> None:
+    """A name that looks like a value shows that the first record was taken for the header."""
+    values = {value for column in (*own.columns, *other.columns) for value in column.distinct}
+    # A header may be repeated among the records, and one name may happen to be a value.
+    recurring = [column for column in own.columns if column.name in values and not column.is_named_as_id]
+    known = any(column.is_named_as_id for column in own.columns)
+    for column in own.columns:
+        shaped = re.search(r"[\d@]", column.name) and _shape(column.name) in map(_shape, column.distinct[:500])
+        if shaped or is_measure(column.name) or column.name.isdecimal() or (column in recurring and not known):
+            raise reading.refusal(
+                "its first row looks like a record, not a header."
+                + private(f' It holds "{column.name}".')
+                + f" Name the columns with `--{side} header=NAME,NAME,...`, or confirm it with `--{side} header=true`."
+            )
 
 
-def _day(value: str, date_format: str) -> datetime | None:
-    for text in dict.fromkeys([value.partition(" ")[0], value]):
-        with suppress(ValueError):
-            return datetime.strptime(text, date_format)  # noqa: DTZ007
-    return None
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", text))
+
+
+def _settled(own: Sample, other: Sample) -> Sample:
+    """The sample with the decimal mark and the date format that are stated, or that its values prove."""
+    marks = {mark for column in own.columns if len(column.marks) == 1 for mark in column.marks}
+    decimal = own.settings.get("decimal") or (marks.pop() if len(marks) == 1 else None)
+    date_format = own.settings.get("date_format") or _date_format(own, other)
+    found = {"decimal": decimal if decimal == "," else None, "date_format": date_format}
+    columns = [replace(column, decimal=decimal, date_format=date_format) for column in own.columns]
+    return replace(own, columns=columns, settings={name: each for name, each in found.items() if each} | own.settings)
+
+
+def _date_format(own: Sample, other: Sample) -> str | None:
+    """The only one that fits. With dots the day is nearly always first, which the other file's ISO days can confirm."""
+    forms = own.date_formats
+    if forms == ["%d.%m.%Y", "%m.%d.%Y"]:
+        theirs = {day(v[:10], "%Y-%m-%d") for c in other.columns if c.kind in ("date", "timestamp") for v in c.distinct}
+        ours = [value for column in own.columns if column.date_formats for value in column.distinct]
+        usual, swapped = (sum(day(value, form) in theirs for value in ours) for form in forms)
+        return forms[0] if usual > 2 * swapped and usual * 2 >= len(ours) else None
+    return forms[0] if len(forms) == 1 else None
