@@ -30,10 +30,10 @@ import pyarrow.csv
 import requests
 from sqlalchemy import insert, select
 
-from darpan.web.api.registry import RECONCILIATION
 from darpan.app import App
 from darpan.store.base import new_id
 from darpan.store.runs import Batch, GeneratedOutput, RunResult
+from darpan.web.api.registry import RECONCILIATION
 
 DARPAN = str(Path(sys.executable).with_name("darpan"))
 SAVED_RUN = {"id": "orders", "key": "id", "compare": "all"}

@@ -21,9 +21,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from compare import feeds
 from generate import SHAPES, generate
 
-from darpan.runs import results
 from darpan.automations.listing import Lister
 from darpan.automations.watch import tick
+from darpan.runs import results
 from darpan.sources.connections import open_files
 from darpan.store.paging import Paging
 from darpan.store.runs import Trigger

@@ -1,23 +1,17 @@
 """One installation of Darpan: its settings, its database and its storage."""
 
 import os
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, ColumnElement, Select, select
-from sqlalchemy.orm import Session
+from sqlalchemy import URL, select
 from upath import UPath
 
-from darpan.store.areas import prepare_area, restrict_areas
 from darpan.settings import Settings
-from darpan.store.base import Owned, Tenant
+from darpan.store.areas import prepare_area, restrict_areas
+from darpan.store.base import Tenant
 from darpan.store.database import Database, sqlite_files
 from darpan.store.private import restrict
-from darpan_spark.errors import DarpanError
 
 
 class App:
@@ -64,5 +58,3 @@ class App:
 @cache
 def _opened(*_environment: tuple[str, str]) -> App:
     return App(Settings.load())
-
-

@@ -10,9 +10,9 @@ import psutil
 from pydantic import BeforeValidator, ByteSize, Field, IPvAnyNetwork, SecretStr, field_validator
 from upath import UPath
 
-from darpan_spark.documents import Document, validated
 from darpan_spark.errors import InvalidDefinition
-from darpan_spark.session import EMBEDDED, EngineSettings
+from darpan_spark.model.documents import Document, validated
+from darpan_spark.runtime.session import EMBEDDED, EngineSettings
 
 DEFAULT_PORT = 8000
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

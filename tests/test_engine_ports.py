@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from darpan_spark.errors import EngineFailed
-from darpan_spark.gate import guarded
+from darpan_spark.runtime.gate import guarded
 from support.installation import environment
 
 # For each line, this answers a query. After "cut" it first breaks every connection that it has to the engine.

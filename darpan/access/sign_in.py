@@ -8,11 +8,10 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import delete, select, update
 
-from darpan.app import App
 from darpan.access.caller import Caller
-from darpan.errors import NotFound, OverLimit, Refused
 from darpan.access.users import TenantView, admits, authenticate, issue_token, token_digest
-from darpan.errors import Unauthenticated
+from darpan.app import App
+from darpan.errors import NotFound, OverLimit, Refused, Unauthenticated
 from darpan.store.access import Membership, SignInAttempt, Token, User
 from darpan.store.base import Tenant, now
 

@@ -9,17 +9,15 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
+from darpan.access.caller import Caller, Role
 from darpan.app import App
 from darpan.errors import Unauthenticated
-from darpan.access.caller import Caller, Role
 from darpan.store.access import Membership, Token, User
 from darpan.store.alerts import Subscription
 from darpan.store.base import Tenant, now
-from darpan_spark.errors import DarpanError, InvalidDefinition
+from darpan_spark.errors import InvalidDefinition
 
 _RESERVED = ("operator", "automation", "darpan")
-
-
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from urllib.parse import parse_qs
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from darpan.app import App
 from darpan.access.caller import Caller, Role
+from darpan.app import App
 from darpan.errors import Refused
-from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.alerts import ChatSpace, Subscription
 from darpan.store.automations import Automation
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan_spark.errors import InvalidDefinition
 
 IMPORTED_NAME = "Default space"

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 
+from darpan.access.caller import Caller, Role
 from darpan.alerts import chat
 from darpan.app import App
-from darpan.access.caller import Caller, Role
 from darpan.store.alerts import ChatSpace, Delivery
 from darpan.store.base import now
 from darpan_spark.errors import DarpanError

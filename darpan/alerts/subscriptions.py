@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from darpan.access.caller import Caller, Role
-from darpan.errors import Refused
 from darpan.alerts.chat_spaces import SpaceView, own_space
+from darpan.errors import Refused
 from darpan.runs.results import own_result
 from darpan.store.access import Membership
 from darpan.store.alerts import ChatSpace, Subscription

@@ -6,13 +6,13 @@ from datetime import timedelta
 from sqlalchemy import Select, or_, select, true
 from sqlalchemy.orm import Session
 
-from darpan.sources.files import Entry
 from darpan.automations.listing import Listing
 from darpan.automations.pairs import Found
+from darpan.sources.files import Entry
 from darpan.sources.patterns import Dropped, Pattern, State, Watched
 from darpan.store.automations import ArchivedFile
 from darpan.store.base import now
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 WATCHED_FOR = timedelta(days=31)  # how long a change to an archived file, or to a schedule's files, is looked for
 MOST_TOKENS = 1000  # in one statement

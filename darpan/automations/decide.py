@@ -12,7 +12,7 @@ from darpan.automations.firing import Firing
 from darpan.automations.listing import Listing
 from darpan.automations.pairs import Found, Pair
 from darpan.sources.patterns import Dropped, State
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 _HOLD = timedelta(minutes=10)  # how long a file that is being written keeps later ones waiting
 _ENDLESS = timedelta(hours=1)  # how long a scheduled fire waits for one

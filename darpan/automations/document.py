@@ -8,10 +8,11 @@ from typing import Annotated, Literal, Self
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from darpan.sources.query_text import checked_query, parameters_of
 from darpan.sources.patterns import Pattern, Watched, checked_path
-from darpan_spark.documents import Document
-from darpan_spark.model import SIDES, Expression, Side, Slug, Text, known_timezone
+from darpan.sources.query_text import checked_query, parameters_of
+from darpan_spark.model import Expression, Slug, Text, known_timezone
+from darpan_spark.model.documents import Document
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.zones import zone
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}

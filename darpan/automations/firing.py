@@ -7,16 +7,16 @@ from datetime import date, datetime, timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from darpan.runs import batches
-from darpan.app import App
 from darpan.access.caller import Caller, Role
+from darpan.app import App
 from darpan.automations.document import AutomationDocument
-from darpan.sources.patterns import Dropped, State, Watched, day_of
+from darpan.runs import batches
 from darpan.sources.origins import Absent, Origin, Query, RemoteFile, Several
+from darpan.sources.patterns import Dropped, State, Watched, day_of
 from darpan.store.automations import Automation, Execution
 from darpan.store.base import now
 from darpan.store.runs import Batch, Launcher, RunResult, Status, Trigger
-from darpan_spark.model import SIDES, Side
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.zones import zone
 
 RETRY_AFTER = (timedelta(minutes=1), timedelta(minutes=15))

@@ -8,16 +8,16 @@ from functools import partial
 from filelock import Timeout
 from sqlalchemy import ColumnElement, delete, select, update
 
-from darpan.sources.files import Entry, Files
-from darpan.runs import outputs
-from darpan.app import App
 from darpan.access.caller import Caller
-from darpan.errors import NotFound
+from darpan.app import App
 from darpan.automations.archive import archived_by, version_of
 from darpan.automations.document import AutomationDocument, ResultUpload
 from darpan.automations.firing import automation_caller
+from darpan.errors import NotFound
+from darpan.runs import outputs
 from darpan.sources.connections import open_files
-from darpan.sources.origins import Original, RemoteFile, origin_of, originals_of
+from darpan.sources.files import Entry, Files
+from darpan.sources.origins import KeptOriginal, RemoteFile, origin_of, originals_of
 from darpan.store.automations import ArchivedFile, Automation, Execution
 from darpan.store.runs import ACTIVE, Batch, RunResult, Status
 from darpan_spark.errors import DarpanError
@@ -101,7 +101,7 @@ def _archive(caller: Caller, document: AutomationDocument, execution: Execution,
         yield f"Archived as {row.archived_as}."
 
 
-def _if_unchanged(files: Files, path: str, original: Original) -> Entry | None:
+def _if_unchanged(files: Files, path: str, original: KeptOriginal) -> Entry | None:
     content, before = hashlib.sha256(), files.stat(path)
     if before.size == original.size:  # times are whole seconds over SFTP, so only the bytes prove it
         files.download(path, content.update)
@@ -120,7 +120,7 @@ def _record(caller: Caller, row: ArchivedFile) -> None:
 
 
 def _upload(caller: Caller, upload: ResultUpload, result: RunResult) -> str:
-    from darpan_spark.exports import WRITERS
+    from darpan_spark.output.exports import WRITERS
 
     try:
         output = outputs.open_described(caller, result.id)

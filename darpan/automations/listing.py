@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 
-from darpan.sources.errors import ConnectionLost, ConnectionRefused
-from darpan.sources.files import Entry, Files
 from darpan.app import App
 from darpan.automations.firing import automation_caller
-from darpan.sources.patterns import Dropped, Pattern, Watched
 from darpan.sources.background import in_background
 from darpan.sources.connections import open_files
+from darpan.sources.errors import ConnectionLost, ConnectionRefused
+from darpan.sources.files import Entry, Files
+from darpan.sources.patterns import Dropped, Pattern, Watched
 from darpan.store.base import now
 from darpan_spark.errors import DarpanError
 

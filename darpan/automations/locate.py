@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from darpan.errors import Refused
-from darpan.runs.attempt import Attempt
 from darpan.automations import archive
 from darpan.automations.firing import file_origin
 from darpan.automations.listing import listing_of
 from darpan.automations.pairs import Found, Pair
-from darpan.sources.patterns import State, Watched, day_of
+from darpan.errors import Refused
+from darpan.runs.attempt import Attempt
 from darpan.runs.batches import midnight
 from darpan.sources.connections import open_files
 from darpan.sources.origins import Origin, RemoteFile
+from darpan.sources.patterns import State, Watched, day_of
 from darpan.store.automations import Execution
 from darpan.store.runs import ACTIVE, RunResult, Status
 from darpan_spark.errors import listed
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 
 def locate(attempt: Attempt, unseen: Mapping[Side, RemoteFile]) -> dict[Side, Origin]:

@@ -6,17 +6,17 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from darpan.saved_runs import versions as saved_runs
 from darpan.access.caller import Caller, Role
+from darpan.alerts.chat_spaces import own_space
 from darpan.automations.document import AutomationDocument
 from darpan.automations.firing import Firing, fire
-from darpan.alerts.chat_spaces import own_space
-from darpan.sources.connections import own_connection
-from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.runs.results import ResultView, viewed
+from darpan.saved_runs import versions as saved_runs
+from darpan.sources.connections import own_connection
 from darpan.store.alerts import ChatSpace
 from darpan.store.automations import Automation, Execution
 from darpan.store.base import now
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import Launcher, RunResult, Trigger
 from darpan_spark.errors import InvalidDefinition
 

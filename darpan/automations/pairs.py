@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from darpan.sources.patterns import Dropped, Pattern, State, in_order
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 
 @dataclass(frozen=True)

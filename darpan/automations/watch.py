@@ -10,22 +10,22 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from darpan.runs import results
-from darpan.app import App
 from darpan.access.caller import Caller
+from darpan.app import App
 from darpan.automations import archive
 from darpan.automations.decide import Due, Look, Outage, Watch
 from darpan.automations.document import AutomationDocument
 from darpan.automations.firing import Firing, automation_caller, fire
 from darpan.automations.listing import Host, Lister, Listing
 from darpan.automations.pairs import Found
-from darpan.sources.patterns import Watched
+from darpan.runs import results
 from darpan.sources.origins import as_json
+from darpan.sources.patterns import Watched
 from darpan.store.automations import Automation, Execution
 from darpan.store.base import now
 from darpan.store.runs import Launcher, RunResult, Status, Trigger
 from darpan_spark.errors import DarpanError
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 log = logging.getLogger("darpan")
 _OUTAGE = timedelta(minutes=10)  # before people are told that a host cannot be reached

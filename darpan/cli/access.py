@@ -27,8 +27,8 @@ def add_tenant(slug: str, label: str | None) -> None:
 @options.output_format
 def list_tenants(output_format: str) -> None:
     """List them."""
-    from darpan.cli.tables import print_rows
     from darpan.access import users
+    from darpan.cli.tables import print_rows
 
     print_rows(users.list_tenants(options.operator().app), ("slug", "label"), output_format)
 
@@ -69,8 +69,8 @@ def password(name: str) -> None:
 @options.output_format
 def list_users(tenant: str, output_format: str) -> None:
     """List a tenant's users."""
-    from darpan.cli.tables import print_rows
     from darpan.access import users
+    from darpan.cli.tables import print_rows
 
     print_rows(users.list_users(options.operator(tenant)), ("name", "role", "revoked"), output_format)
 

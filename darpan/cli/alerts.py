@@ -54,8 +54,8 @@ def edit(name: str, rename: str | None, webhook: bool, active: bool | None, tena
 @options.output_format
 def list_spaces(tenant: str, output_format: str) -> None:
     """List them."""
-    from darpan.cli.tables import print_rows
     from darpan.alerts import chat_spaces
+    from darpan.cli.tables import print_rows
 
     rows = chat_spaces.list_spaces(options.operator(tenant)).items
     print_rows(rows, ("id", "name", "active", "has_webhook"), output_format)
@@ -101,8 +101,8 @@ def alerts() -> None:
 @options.output_format
 def list_alerts(everything: bool, tenant: str, output_format: str) -> None:
     """List those that are not delivered, and why."""
-    from darpan.cli.tables import print_rows
     from darpan.alerts import delivery
+    from darpan.cli.tables import print_rows
 
     rows = delivery.list_deliveries(options.operator(tenant), undelivered=not everything)
     print_rows(rows, ("run_result", "space", "state", "attempts", "error", "created_at"), output_format)

@@ -26,8 +26,8 @@ def automations() -> None:
 @options.output_format
 def list_automations(tenant: str, output_format: str) -> None:
     """List them."""
-    from darpan.cli.tables import print_rows
     from darpan.automations import manage
+    from darpan.cli.tables import print_rows
 
     columns = ("id", "saved_run", "trigger", "paused", "chat_space", "next_fire", "problem")
     print_rows(manage.list_automations(options.operator(tenant)).items, columns, output_format)
@@ -39,8 +39,8 @@ def list_automations(tenant: str, output_format: str) -> None:
 @options.output_format
 def executions(id_: str | None, tenant: str, output_format: str) -> None:
     """List their firings, newest first."""
-    from darpan.cli.tables import print_rows
     from darpan.automations import manage
+    from darpan.cli.tables import print_rows
 
     print_rows(manage.list_executions(options.operator(tenant), id_).items, _EXECUTION, output_format)
 
@@ -54,11 +54,11 @@ def run(id_: str, tenant: str, output_format: str) -> int:
 
     Exits as `darpan run` does. Content that was already reconciled exits as it did then.
     """
-    from darpan.cli.tables import print_rows
-    from darpan_dagster.launching.execute import execute_and_alert
-    from darpan.runs import results
     from darpan.automations import manage
+    from darpan.cli.tables import print_rows
+    from darpan.runs import results
     from darpan.store.runs import Launcher
+    from darpan_dagster.launching.execute import execute_and_alert
 
     caller = options.operator(tenant)
     started = manage.run_now(caller, id_, Launcher.CALLER)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from darpan.stage_titles import DOING
+from darpan_spark.pipeline import TITLES
 
 
 @contextmanager
@@ -19,8 +19,8 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     columns = (SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
-        task = display.add_task("Starting", total=len(DOING))
-        yield lambda stage: display.update(task, description=DOING[stage], completed=list(DOING).index(stage))
+        task = display.add_task("Starting", total=len(TITLES))
+        yield lambda stage: display.update(task, description=TITLES[stage], completed=list(TITLES).index(stage))
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def following(current_stage: Callable[[], str | None]) -> Iterator[None]:
 
     def follow() -> None:
         while sys.stderr.isatty() and not done.wait(0.25):
-            if (stage := current_stage()) in DOING:
+            if (stage := current_stage()) in TITLES:
                 starting(stage or "")
 
     with progress() as starting:

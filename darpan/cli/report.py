@@ -11,9 +11,9 @@ import click
 from darpan.cli import options
 from darpan.cli.tables import print_table, printable
 from darpan_spark.errors import DarpanError
-from darpan_spark.exports import WRITERS
-from darpan_spark.output import Output, as_dicts
-from darpan_spark.report.figures import WHERE_ROWS_WENT
+from darpan_spark.output.exports import WRITERS
+from darpan_spark.output.published import Output, as_dicts
+from darpan_spark.output.report.figures import WHERE_ROWS_WENT
 from darpan_spark.result import Result
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _print_first_differences(output: Output, out: Path | None) -> None:
 def _is_whole(output: Output, out: Path) -> bool:
     if out.suffix.lower() != ".html":
         return True
-    from darpan_spark.report.standalone import holds_every_difference
+    from darpan_spark.output.report.standalone import holds_every_difference
 
     return holds_every_difference(output)
 

@@ -106,8 +106,8 @@ def rerun(
     darpan rerun orders --since 2026-12-01 --from rules
     """
     from darpan.cli.tables import print_rows
-    from darpan_dagster.launching.execute import execute_and_alert
     from darpan.runs import batches, results
+    from darpan_dagster.launching.execute import execute_and_alert
 
     caller, done = options.operator(tenant), []
     wanted = batches.to_rerun(caller, saved_run, since.date() if since else None, until.date() if until else None)

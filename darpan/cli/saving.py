@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from darpan.sources import connections
-from darpan.saved_runs import versions as saved_runs
 from darpan.access.caller import Caller, Role
 from darpan.automations import manage
 from darpan.automations.document import AutomationDocument
+from darpan.saved_runs import versions as saved_runs
+from darpan.sources import connections
 from darpan.sources.connections import ConnectionDocument
-from darpan_spark.documents import load_documents, validated
 from darpan_spark.errors import DarpanError, InvalidDefinition, listed
 from darpan_spark.model import RuleSet, SavedRun
+from darpan_spark.model.documents import load_documents, validated
 
 AnyDocument = ConnectionDocument | RuleSet | SavedRun | AutomationDocument
 # In the order in which they can refer to each other.

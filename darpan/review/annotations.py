@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import NotFound, Refused
-from darpan.sources.origins import as_json
-from darpan.runs.outputs import own_output
 from darpan.runs.kept import digest
+from darpan.runs.outputs import own_output
+from darpan.sources.origins import as_json
 from darpan.store.access import Membership
-from darpan.store.history import Annotation, Ledger
+from darpan.store.history import Annotation, StoredHistory
 from darpan.store.runs import Batch, GeneratedOutput
-from darpan_spark import browse
-from darpan_spark.history import ledger as files
-from darpan_spark.output import Output
+from darpan_spark.open_items.history import STATES, History
+from darpan_spark.output import browse
+from darpan_spark.output.published import Output
 from darpan_spark.result import HistoryCounts
 
 Action = Literal["assign", "note", "accept", "reopen"]
@@ -51,12 +51,10 @@ def annotate(caller: Caller, output_id: str, compare_id: str, difference_id: str
     with caller.read() as session:
         output = own_output(caller, session, output_id)
         batch = session.get_one(Batch, output.batch_id)
-        ledger = caller.find(session, Ledger, Ledger.output_id == output.id)
+        history = caller.find(session, StoredHistory, StoredHistory.output_id == output.id)
     storage = caller.app.storage
     paths = (
-        files.Ledger(storage / ledger.location).parts
-        if ledger
-        else [Output(storage / output.location).differences_file]
+        History(storage / history.location).parts if history else [Output(storage / output.location).differences_file]
     )
     row = next((r for r in browse.with_keys(paths, [compare_id]) if "-".join(_ids(batch, r)) == difference_id), None)
     if not row:
@@ -85,35 +83,35 @@ def reviews(caller: Caller, batch: Batch, differences: Sequence[Mapping[str, Any
     return [_review(difference, values, by_difference[difference]) for difference, values in ids]
 
 
-def counts_of(caller: Caller, batch: Batch, ledger: files.Ledger) -> HistoryCounts:
+def counts_of(caller: Caller, batch: Batch, history: History) -> HistoryCounts:
     with caller.read() as session:
         accepts = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id, Annotation.action == "accept")
         keys = {annotation.compare_id.decode() for annotation in session.scalars(accepts)}
-    standing = [row for row in browse.with_keys(ledger.parts, keys) if row["state"] in ("new", "open")]
+    standing = [row for row in browse.with_keys(history.parts, keys) if row["state"] in ("new", "open")]
     accepted = sum(bool(review.accepted) for review in reviews(caller, batch, standing))
-    return HistoryCounts(**{state: len(ledger.span(state)) for state in files.STATES}, accepted=accepted)
+    return HistoryCounts(**{state: len(history.span(state)) for state in STATES}, accepted=accepted)
 
 
 def _recount(caller: Caller, batch: Batch, output: GeneratedOutput) -> None:
     """Bring the counts of this output, and of the saved run's latest, up to date."""
-    ledgers = (
-        caller.own(Ledger)
+    histories = (
+        caller.own(StoredHistory)
         .add_columns(Batch)
-        .join_from(Ledger, GeneratedOutput)
+        .join_from(StoredHistory, GeneratedOutput)
         .join(Batch, Batch.id == GeneratedOutput.batch_id)
     )
-    latest = ledgers.where(Batch.saved_run_id == batch.saved_run_id).order_by(
-        Batch.covers.desc(), Ledger.created_at.desc()
+    latest = histories.where(Batch.saved_run_id == batch.saved_run_id).order_by(
+        Batch.covers.desc(), StoredHistory.created_at.desc()
     )
     with caller.read() as session:
         rows = {
-            *session.execute(ledgers.where(Ledger.output_id == output.id)),
+            *session.execute(histories.where(StoredHistory.output_id == output.id)),
             *session.execute(latest.limit(1)),
         }
-    for ledger, its_batch in rows:
-        counts = counts_of(caller, its_batch, files.Ledger(caller.app.storage / ledger.location))
+    for history, its_batch in rows:
+        counts = counts_of(caller, its_batch, History(caller.app.storage / history.location))
         with caller.write(Role.MEMBER) as session:
-            if row := session.get(Ledger, ledger.id):
+            if row := session.get(StoredHistory, history.id):
                 row.counts = as_json(counts)
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from darpan.review.annotations import Review, reviews
 from darpan.access.caller import Caller
+from darpan.review.annotations import Review, reviews
 from darpan.runs.outputs import open_output, own_output
+from darpan.store.history import StoredHistory
 from darpan.store.paging import Page, Paging
-from darpan.store.history import Ledger
 from darpan.store.runs import Batch
-from darpan_spark import browse
-from darpan_spark.history import ledger as files
+from darpan_spark.open_items.history import History, State
+from darpan_spark.output import browse
 from darpan_spark.result import DifferenceType
 
 _IDENTITY = ["type", "compare_id", "rule"]
@@ -20,7 +20,7 @@ _IDENTITY = ["type", "compare_id", "rule"]
 @dataclass(frozen=True)
 class Difference:
     fields: dict[str, Any]  # as in the JSON result
-    state: files.State | None  # none until the history has been computed
+    state: State | None  # none until the history has been computed
     since: date | None
     age_days: int | None  # as of this output's batch
     review: Review
@@ -32,23 +32,23 @@ def page(
     paging: Paging,
     kind: DifferenceType | None = None,
     rule: str | None = None,
-    state: files.State | None = None,
+    state: State | None = None,
 ) -> Page[Difference]:
     """With `state`, the page is of the history, which also holds differences of earlier batches."""
     output = open_output(caller, output_id)
     with caller.read() as session:
         row = own_output(caller, session, output_id)
         batch = session.get_one(Batch, row.batch_id)
-        stored = caller.find(session, Ledger, Ledger.output_id == row.id)
-    ledger = files.Ledger(caller.app.storage / stored.location) if stored else None
+        stored = caller.find(session, StoredHistory, StoredHistory.output_id == row.id)
+    history = History(caller.app.storage / stored.location) if stored else None
     if state:
-        paths, span = (ledger.parts, ledger.span(state, kind, rule)) if ledger else ([], range(0))
+        paths, span = (history.parts, history.span(state, kind, rule)) if history else ([], range(0))
     else:
         paths, span = [output.differences_file], output.span(kind, rule)
     rows, total = browse.page(paths, span, paging.query, paging.offset, paging.size)
     entries = rows
-    if ledger and not state:
-        entries = browse.with_keys(ledger.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"])
+    if history and not state:
+        entries = browse.with_keys(history.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"])
     known = {_identity(each): (each["state"], date.fromisoformat(each["since"])) for each in entries if "state" in each}
     items = []
     for each, review in zip(rows, reviews(caller, batch, rows), strict=True):

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from sqlalchemy import Subquery, func, select
 
-from darpan.saved_runs import versions as saved_runs
 from darpan.access.caller import Caller
-from darpan.runs.results import ResultView, own_result, viewed
-from darpan.saved_runs.versions import Version
 from darpan.access.users import TenantView, admits
+from darpan.runs.results import ResultView, own_result, viewed
+from darpan.saved_runs import versions as saved_runs
+from darpan.saved_runs.versions import Version
 from darpan.store.access import Membership
 from darpan.store.base import Tenant
 from darpan.store.runs import Batch, GeneratedOutput, RunResult, Status

@@ -14,18 +14,18 @@ from threading import Event, Thread
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from darpan.sources.errors import ConnectionRefused
+from darpan.access.caller import Caller, Role
+from darpan.app import App
+from darpan.errors import NotFound, Refused
 from darpan.runs import batches, results, workers
 from darpan.saved_runs import versions as saved_runs
-from darpan.app import App
-from darpan.access.caller import Caller, Role
-from darpan.errors import NotFound, Refused
+from darpan.sources.errors import ConnectionRefused
 from darpan.store.automations import Execution
 from darpan.store.base import new_id, now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
-from darpan_spark import progress
 from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, MissingFiles, RuleFailed, private
 from darpan_spark.model import Comparison
+from darpan_spark.runtime import progress
 
 # Another try would end the same way.
 _LASTING = (BadInput, InvalidDefinition, RuleFailed, MissingFiles, NotFound, Refused, ConnectionRefused)

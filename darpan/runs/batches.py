@@ -10,15 +10,16 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from darpan.saved_runs import versions as saved_runs
-from darpan.runs import workers
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
+from darpan.runs import workers
+from darpan.saved_runs import versions as saved_runs
 from darpan.sources.origins import LocalFile, Origin, Query, Uploaded, as_json, origin_of
 from darpan.store.access import Upload
 from darpan.store.base import now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
-from darpan_spark.model import SIDES, Side, Source
+from darpan_spark.model import Source
+from darpan_spark.sides import SIDES, Side
 
 
 def start_from_paths(

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from sqlalchemy import delete, func, select
 
-from darpan.runs import outputs, workers
 from darpan.app import App
+from darpan.runs import outputs, workers
 from darpan.runs.attempt import is_held
 from darpan.runs.kept import folders_in_use
 from darpan.store.access import SignInAttempt, Token, Upload
 from darpan.store.base import Tenant, now
-from darpan.store.history import Ledger
+from darpan.store.history import StoredHistory
 from darpan.store.runs import Batch, GeneratedOutput, RunResult
-from darpan_spark.files import remove
+from darpan_spark.runtime.files import remove
 
 UPLOADS_LAST = timedelta(days=1)
 
@@ -40,7 +40,7 @@ def clean_up(app: App) -> int:
         batches = session.scalars(select(Batch)).all()
         in_use = {
             location
-            for table in (GeneratedOutput, Ledger, Upload)
+            for table in (GeneratedOutput, StoredHistory, Upload)
             for location in session.scalars(select(table.location))
         }
     for batch in batches:

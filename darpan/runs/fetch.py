@@ -10,22 +10,34 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-from darpan.sources import sql
-from darpan.sources.errors import ConnectionLost
-from darpan.sources.folder import copy
-from darpan.sources.watchdog import TO_END, Watchdog
-from darpan.sources.window import Window
-from darpan.errors import Refused
-from darpan.runs.attempt import Attempt
 from darpan.automations.archive import archived_by
 from darpan.automations.locate import latest_execution, locate
+from darpan.errors import Refused
+from darpan.runs.attempt import Attempt
+from darpan.sources import sql
 from darpan.sources.background import in_background
 from darpan.sources.connections import open_files, using
-from darpan.sources.origins import Absent, LocalFile, Origin, Original, Query, RemoteFile, Several, as_json, keeping, origin_of, originals_of
+from darpan.sources.errors import ConnectionLost
+from darpan.sources.folder import copy
+from darpan.sources.origins import (
+    Absent,
+    KeptOriginal,
+    LocalFile,
+    Origin,
+    Query,
+    RemoteFile,
+    Several,
+    as_json,
+    keeping,
+    origin_of,
+    originals_of,
+)
+from darpan.sources.watchdog import TO_END, Watchdog
+from darpan.sources.window import Window
 from darpan.store.automations import ArchivedFile
 from darpan.store.runs import Batch
 from darpan_spark.errors import BadInput, DarpanError, listed
-from darpan_spark.model import SIDES, Side
+from darpan_spark.sides import SIDES, Side
 
 BACKOFF_SECONDS = (1, 2, 4)
 T = TypeVar("T")
@@ -35,7 +47,7 @@ class NothingArrived(DarpanError):
     """A side's file is absent, so there is nothing to compare."""
 
 
-def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
+def fetch_originals(attempt: Attempt) -> dict[Side, KeptOriginal]:
     if attempt.batch.originals:
         return originals_of(attempt.batch)
     if attempt.batch.expired:
@@ -74,7 +86,7 @@ def fetch_originals(attempt: Attempt) -> dict[Side, Original]:
     return originals
 
 
-def _fetch(attempt: Attempt, side: Side, origin: Origin, stop: Event) -> Original:
+def _fetch(attempt: Attempt, side: Side, origin: Origin, stop: Event) -> KeptOriginal:
     if isinstance(origin, RemoteFile) and origin.path:
         return _fetch_remote(attempt, side, origin, origin.path, stop)
     with keeping(attempt.app, attempt.new_location("originals")) as kept:
@@ -95,7 +107,7 @@ def _fetch(attempt: Attempt, side: Side, origin: Origin, stop: Event) -> Origina
         return kept.original(path.name)
 
 
-def _fetch_remote(attempt: Attempt, side: Side, origin: RemoteFile, path: str, stop: Event) -> Original:
+def _fetch_remote(attempt: Attempt, side: Side, origin: RemoteFile, path: str, stop: Event) -> KeptOriginal:
     """The file where it was dropped; or else where it was archived; or else as it was last reconciled."""
     name = posixpath.basename(path)
     if not origin.archived and (original := _download(attempt, origin.connection, path, name, stop)):
@@ -114,7 +126,7 @@ def _fetch_remote(attempt: Attempt, side: Side, origin: RemoteFile, path: str, s
     raise Refused(f"{path} was archived, and neither that copy nor Darpan's own is left. Put the file in place again.")
 
 
-def _download(attempt: Attempt, connection: str, path: str, name: str, stop: Event) -> Original | None:
+def _download(attempt: Attempt, connection: str, path: str, name: str, stop: Event) -> KeptOriginal | None:
     """None if there is no such file."""
     with open_files(attempt.caller, connection) as files:
         try:

@@ -11,8 +11,12 @@ from darpan.errors import Refused
 from darpan.sources.origins import originals_of
 from darpan.store.runs import Batch
 from darpan_spark.errors import MissingFiles
-from darpan_spark.model import Comparison, Side
-from darpan_spark.stages.found import BaseDiffs, Input, NormalizedDatasets, RuleDiffs, StagedSources
+from darpan_spark.match.found import BaseDiffs
+from darpan_spark.model import Comparison
+from darpan_spark.prepare.found import NormalizedDatasets
+from darpan_spark.readers.found import Original, StagedSources
+from darpan_spark.rules.found import RuleDiffs
+from darpan_spark.sides import Side
 
 Found = TypeVar("Found", StagedSources, NormalizedDatasets, BaseDiffs, RuleDiffs)
 _FORMAT = 2  # of a stage's record and files. A stage in another is made again, as if they were gone.
@@ -62,7 +66,7 @@ def load_stage(app: App, batch: Batch, asset: str, kind: type[Found], comparison
     return found
 
 
-def kept_inputs(app: App, batch: Batch) -> dict[Side, Input]:
+def kept_inputs(app: App, batch: Batch) -> dict[Side, Original]:
     """A batch's originals, if they are as they were kept. They are hashed again only if they were used before."""
     inputs = {}
     for side, original in originals_of(batch).items():
@@ -75,7 +79,7 @@ def kept_inputs(app: App, batch: Batch) -> dict[Side, Input]:
             raise Refused(
                 f"the kept copy of {original.name} is gone or has changed. Restore {path}, or run the files again."
             )
-        inputs[side] = Input(path, original.name)
+        inputs[side] = Original(path, original.name)
     return inputs
 
 

@@ -7,26 +7,29 @@ from dataclasses import asdict
 
 from upath import UPath
 
-from darpan.runs import results
 from darpan.errors import Refused
+from darpan.runs import results
 from darpan.runs.attempt import Attempt
 from darpan.runs.fetch import NothingArrived, fetch_originals
-from darpan.sources.origins import Original, Query, as_json, origin_of, originals_of
 from darpan.runs.kept import Found, digest, folders_in_use, kept_inputs, load_stage, recorded
 from darpan.runs.unusual import unusual
+from darpan.sources.origins import KeptOriginal, Query, as_json, origin_of, originals_of
 from darpan.store.runs import GeneratedOutput, RunResult, Status, Trigger
-from darpan_spark.engine import Engine
 from darpan_spark.errors import MissingFiles
-from darpan_spark.files import remove
-from darpan_spark.history.matched import write_matched_keys
-from darpan_spark.model import Side
-from darpan_spark.output import Output
-from darpan_spark.stages.base_diff import find_base_diffs
-from darpan_spark.stages.found import BaseDiffs, NormalizedDatasets, RuleDiffs, StagedSources
-from darpan_spark.stages.normalize import normalize
-from darpan_spark.stages.publish import publish
-from darpan_spark.stages.rule_diff import find_rule_diffs
-from darpan_spark.stages.stage import stage_sources
+from darpan_spark.match.base_diffs import find_base_diffs
+from darpan_spark.match.found import BaseDiffs
+from darpan_spark.open_items.matched import write_matched_keys
+from darpan_spark.output.publish import publish
+from darpan_spark.output.published import Output
+from darpan_spark.prepare.found import NormalizedDatasets
+from darpan_spark.prepare.normalize import normalize
+from darpan_spark.readers.found import StagedSources
+from darpan_spark.readers.staging import stage_sources
+from darpan_spark.rules.found import RuleDiffs
+from darpan_spark.rules.rule_diffs import find_rule_diffs
+from darpan_spark.runtime.engine import Engine
+from darpan_spark.runtime.files import remove
+from darpan_spark.sides import Side
 
 log = logging.getLogger("darpan")
 _AUTOMATIC = (Trigger.DROP, Trigger.SCHEDULE, Trigger.RUN_NOW)
@@ -124,7 +127,7 @@ def _stage(attempt: Attempt) -> StagedSources:
 def _refuse_one_file_twice(attempt: Attempt) -> None:
     """A file agrees with itself, and the result would say that all is well."""
 
-    def identity(side: Side, original: Original) -> tuple[object, ...]:
+    def identity(side: Side, original: KeptOriginal) -> tuple[object, ...]:
         origin = origin_of(attempt.batch, side)
         if isinstance(origin, Query):
             return origin.connection, origin.query

@@ -13,20 +13,20 @@ import msgspec
 from sqlalchemy.orm import Session
 from upath import UPath
 
-from darpan.runs import batches
 from darpan.access.caller import Caller, Role
 from darpan.errors import NotFound
-from darpan.store.paging import EVERYTHING, Page, Paging, page_of
+from darpan.runs import batches
 from darpan.runs.results import get_result, own_result
 from darpan.saved_runs.versions import Version
-from darpan.store.history import Ledger
+from darpan.store.history import StoredHistory
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import Batch, Definition, GeneratedOutput
 from darpan_spark.errors import MissingFiles
 from darpan_spark.result import Summary
-from darpan_spark.session import EMBEDDED
+from darpan_spark.runtime.session import EMBEDDED
 
 if TYPE_CHECKING:
-    from darpan_spark.output import Output
+    from darpan_spark.output.published import Output
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def definitions_of(caller: Caller, output_id: str) -> list[Version]:
 
 
 def open_output(caller: Caller, output_id: str) -> "Output":
-    from darpan_spark.output import Output
+    from darpan_spark.output.published import Output
 
     output = Output(caller.app.storage / describe(caller, output_id).location)
     if not output.result_file.exists():
@@ -110,13 +110,13 @@ def open_described(caller: Caller, output_id: str) -> "Output":
 
 def delete(caller: Caller, output_id: str) -> None:
     """The descriptor goes first: files without one are invisible, and the reaper removes them."""
-    from darpan_spark.files import remove
+    from darpan_spark.runtime.files import remove
 
     with caller.write(Role.ADMIN) as session:
         row = own_output(caller, session, output_id)
-        ledger = caller.find(session, Ledger, Ledger.output_id == row.id)
+        history = caller.find(session, StoredHistory, StoredHistory.output_id == row.id)
         session.delete(row)
-    for each in (row, ledger):
+    for each in (row, history):
         if each:
             remove(caller.app.storage / each.location)
 
@@ -125,10 +125,11 @@ def delete(caller: Caller, output_id: str) -> None:
 def base_diffs(caller: Caller, result_id: str) -> Iterator["Output"]:
     """The base diffs of a run result's batch, which are there even when a rule failed the run."""
     from darpan.runs.kept import kept_inputs, load_stage
+    from darpan_spark.match.found import BaseDiffs
+    from darpan_spark.output.publish import publish
     from darpan_spark.pipeline import local_engine, reconcile
-    from darpan_spark.stages.found import BaseDiffs, RuleDiffs
-    from darpan_spark.stages.publish import publish
-    from darpan_spark.table import Table
+    from darpan_spark.rules.found import RuleDiffs
+    from darpan_spark.runtime.table import Table
 
     app = caller.app
     with caller.read() as session:

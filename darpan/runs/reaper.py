@@ -10,10 +10,10 @@ import psutil
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from darpan.runs import results, workers
 from darpan.app import App
-from darpan.runs.attempt import holder_of, is_held, stalled
 from darpan.automations.follow_up import follow_up
+from darpan.runs import results, workers
+from darpan.runs.attempt import holder_of, is_held, stalled
 from darpan.runs.cleanup import clean_up
 from darpan.store.base import now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status

@@ -9,13 +9,13 @@ import msgspec
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from darpan.access.caller import Caller, Role
 from darpan.alerts import outbox
 from darpan.app import App
-from darpan.access.caller import Caller, Role
 from darpan.errors import Refused
-from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.base import now
-from darpan.store.history import Ledger
+from darpan.store.history import StoredHistory
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import ACTIVE, Batch, GeneratedOutput, RunResult, Status
 from darpan_spark.errors import redacted, unmarked
 from darpan_spark.result import HistoryCounts, Summary
@@ -157,10 +157,10 @@ def viewed(caller: Caller) -> Select[RunResult, Batch, str, dict[str, Any]]:
     """The arguments of `ResultView.of`."""
     return (
         caller.own(RunResult)
-        .add_columns(Batch, GeneratedOutput.id, Ledger.counts)
+        .add_columns(Batch, GeneratedOutput.id, StoredHistory.counts)
         .join(Batch, Batch.id == RunResult.batch_id)
         .outerjoin(GeneratedOutput, GeneratedOutput.run_result_id == RunResult.id)
-        .outerjoin(Ledger, Ledger.output_id == GeneratedOutput.id)
+        .outerjoin(StoredHistory, StoredHistory.output_id == GeneratedOutput.id)
     )
 
 

@@ -9,11 +9,12 @@ import msgspec
 from darpan.access.caller import Caller
 from darpan.store.runs import Batch, GeneratedOutput, RunResult, Status
 from darpan_spark.errors import counted, listed
-from darpan_spark.model import SIDES, Comparison
-from darpan_spark.output import Output
+from darpan_spark.model import Comparison
+from darpan_spark.output.published import Output
+from darpan_spark.readers.fields import folded, without_data
+from darpan_spark.readers.found import StagedSources
 from darpan_spark.result import Summary
-from darpan_spark.staged import folded
-from darpan_spark.stages.found import StagedSources
+from darpan_spark.sides import SIDES
 
 _BATCHES = 10  # that say what is usual
 
@@ -28,7 +29,8 @@ def unusual(caller: Caller, batch: Batch, comparison: Comparison, staged: Staged
             yield f"{title} has {counted(today.rows, 'row')}, under half of its usual {usual:,}."
         earlier = [each.result.files[side].fields for each in outputs if each.result.summary.side(side).rows]
         if today.rows and (lost := _lost(today.fields, earlier)):
-            yield f"{title} lacks {counted(len(lost), 'column')} that it had before: {listed(lost, most=10)}."
+            names = listed(without_data(lost), most=10)
+            yield f"{title} lacks {counted(len(lost), 'column')} that it had before: {names}."
 
 
 def _lost(fields: Sequence[str], earlier: Sequence[Sequence[str]]) -> list[str]:

@@ -3,20 +3,21 @@
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from upath import UPath
 
-from darpan.store.areas import SHARED_SCRATCH, prepare_area
 from darpan.settings import Settings
-from darpan_spark.documents import load_documents, validated
+from darpan.store.areas import SHARED_SCRATCH, prepare_area
 from darpan_spark.errors import InvalidDefinition
-from darpan_spark.files import remove
 from darpan_spark.model import Comparison, RuleSet, SavedRun
-from darpan_spark.output import Output
-from darpan_spark.pipeline import local_engine, reconcile
-from darpan_spark.stages.found import Input
+from darpan_spark.model.documents import load_documents, validated
+from darpan_spark.output.published import Output
+from darpan_spark.pipeline import Work, local_engine, reconcile
+from darpan_spark.readers.found import Original
+from darpan_spark.runtime.files import remove
 
 
 def from_keys(keys: Sequence[str], members: Sequence[str]) -> Comparison:
@@ -46,14 +47,10 @@ def workspace() -> Iterator[Callable[[Comparison, Path, Path, Callable[[str], No
             folder = settings.storage / SHARED_SCRATCH / secrets.token_hex(8)
 
         def compare(comparison: Comparison, left: Path, right: Path, starting: Callable[[str], None]) -> Output:
-            inputs = Input(UPath(left.absolute()), left.name), Input(UPath(right.absolute()), right.name)
-            return reconcile(
-                comparison,
-                {"left": inputs[0], "right": inputs[1]},
-                folder,
-                lambda: local_engine(settings.engine, Path(local)),
-                starting,
-            )
+            inputs = Original(UPath(left.absolute()), left.name), Original(UPath(right.absolute()), right.name)
+            engine = cache(lambda: local_engine(settings.engine, Path(local)))
+            work = Work(comparison, folder, engine, settings.engine.memory)
+            return reconcile(work, {"left": inputs[0], "right": inputs[1]}, starting)
 
         try:
             yield compare

@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import Refused
-from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.automations import Automation
+from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import Definition
-from darpan_spark.documents import validated
 from darpan_spark.errors import listed
 from darpan_spark.model import Comparison, RuleSet, SavedRun
+from darpan_spark.model.documents import validated
 
 
 @dataclass(frozen=True)

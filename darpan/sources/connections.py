@@ -14,17 +14,18 @@ from sqlalchemy import make_url, update
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
+from darpan.access.caller import Caller, Role
+from darpan.automations.document import Duration, duration
+from darpan.errors import Refused
 from darpan.sources.errors import ConnectionLost, ConnectionRefused, SignInRefused
 from darpan.sources.files import Files
 from darpan.sources.folder import Folder
-from darpan.access.caller import Caller, Role
-from darpan.errors import Refused
-from darpan.automations.document import Duration, duration
 from darpan.store.automations import Automation, Connection
 from darpan.store.base import now
-from darpan_spark.documents import Document
 from darpan_spark.errors import InvalidDefinition, listed
-from darpan_spark.model import SIDES, Slug, Text
+from darpan_spark.model import Slug, Text
+from darpan_spark.model.documents import Document
+from darpan_spark.sides import SIDES
 
 _AFTER_A_REFUSAL = timedelta(hours=6)  # servers lock an account after a few wrong passwords
 

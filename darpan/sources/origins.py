@@ -11,8 +11,8 @@ from upath import UPath
 
 from darpan.app import App
 from darpan.store.runs import Batch
-from darpan_spark import progress
-from darpan_spark.model import Side
+from darpan_spark.runtime import progress
+from darpan_spark.sides import Side
 
 
 class LocalFile(msgspec.Struct, frozen=True, tag="file"):
@@ -61,7 +61,7 @@ Origin = LocalFile | Uploaded | RemoteFile | Several | Absent | Query
 
 
 @dataclass(frozen=True)
-class Original:
+class KeptOriginal:
     name: str
     size: int
     sha256: str
@@ -74,8 +74,8 @@ def origin_of(batch: Batch, side: Side) -> Origin:
     return origin
 
 
-def originals_of(batch: Batch) -> dict[Side, Original]:
-    return msgspec.convert(batch.originals, dict[Side, Original])
+def originals_of(batch: Batch) -> dict[Side, KeptOriginal]:
+    return msgspec.convert(batch.originals, dict[Side, KeptOriginal])
 
 
 def as_json(value: object) -> Any:
@@ -99,8 +99,8 @@ class Keeper:
         progress.mark()
         return len(data)
 
-    def original(self, name: str, path: str | None = None) -> Original:
-        return Original(name, self.size, self._hash.hexdigest(), self._location, path)
+    def original(self, name: str, path: str | None = None) -> KeptOriginal:
+        return KeptOriginal(name, self.size, self._hash.hexdigest(), self._location, path)
 
 
 @contextmanager

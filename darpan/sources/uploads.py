@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from darpan.saved_runs import versions as saved_runs
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
+from darpan.saved_runs import versions as saved_runs
 from darpan.sources.origins import as_json, keeping
-from darpan.store.areas import prepare_area
 from darpan.store.access import Upload
+from darpan.store.areas import prepare_area
 from darpan.store.base import new_id
 from darpan_spark.errors import InvalidDefinition
-from darpan_spark.model import Side
+from darpan_spark.sides import Side
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from darpan.store.base import Owned
 from darpan.store.runs import GeneratedOutput
 
 
-class Ledger(Owned):
+class StoredHistory(Owned):
     """The state of every difference as of one output."""
 
     __tablename__ = "darpan_ledgers"
 
     output_id: Mapped[str] = mapped_column(ForeignKey(GeneratedOutput.id, ondelete="CASCADE"), unique=True)
-    after: Mapped[str | None]  # the ID of the ledger that this one continues
+    after: Mapped[str | None]  # the ID of the history that this one continues
     counts: Mapped[dict[str, Any]]
     location: Mapped[str]
 

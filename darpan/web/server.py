@@ -16,13 +16,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from darpan.app import App
+from darpan.errors import Refused
+from darpan.settings import Settings
 from darpan.web.api import files, rpc
 from darpan.web.pages import routes as pages
 from darpan.web.pages.visit import not_found
-from darpan.app import App
-from darpan.errors import Refused
 from darpan_dagster.launching.dispatcher import dispatching
-from darpan.settings import Settings
 from darpan_spark.errors import DarpanError
 
 _THREADS = 256  # a request that waits for its run holds one

@@ -2,9 +2,9 @@
 
 import dagster as dg
 
+from darpan.review.history import update_history
 from darpan_dagster.assets.reconciliation import Context, Held, Spark, generated_outputs
 from darpan_dagster.assets.step import Result, batches, stage, without_data
-from darpan.review.history import update_history
 
 
 @dg.asset(partitions_def=batches, group_name="history", deps=[generated_outputs], kinds={"pyspark"})
@@ -13,5 +13,5 @@ def difference_history(context: Context, attempt: Held, engine: Spark) -> Result
     with stage(context, attempt):
         if attempt.outcome:
             return without_data(context, attempt)
-        ledger = update_history(attempt, engine)
-        return dg.MaterializeResult(metadata=ledger.counts if ledger else {"outcome": "no successful output"})
+        history = update_history(attempt, engine)
+        return dg.MaterializeResult(metadata=history.counts if history else {"outcome": "no successful output"})

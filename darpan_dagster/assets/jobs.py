@@ -6,11 +6,11 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
+from darpan.app import App
+from darpan.runs import batches
+from darpan.store.runs import Launcher
 from darpan_dagster.assets import reconciliation
 from darpan_dagster.assets.history import difference_history
-from darpan.runs import batches
-from darpan.app import App
-from darpan.store.runs import Launcher
 from darpan_spark.errors import DarpanError
 
 ASSETS = [

@@ -2,14 +2,14 @@
 
 import dagster as dg
 
-from darpan_dagster.assets.metadata import accounting, by_rule, plain, schema, table
-from darpan_dagster.assets.step import GROUP, Result, advice, batches, stage, without_data
 from darpan.runs import materialize
 from darpan.runs.attempt import Attempt
 from darpan.sources.origins import originals_of
-from darpan_spark.engine import Engine
-from darpan_spark.model import SIDES
-from darpan_spark.output import BASE_NAMES, DIFFERENCES, RULE_NAMES
+from darpan_dagster.assets.metadata import accounting, by_rule, plain, schema, table
+from darpan_dagster.assets.step import GROUP, Result, advice, batches, stage, without_data
+from darpan_spark.output.published import BASE_NAMES, DIFFERENCES, RULE_NAMES
+from darpan_spark.runtime.engine import Engine
+from darpan_spark.sides import SIDES
 
 Context = dg.AssetExecutionContext
 Held = dg.ResourceParam[Attempt]

@@ -8,14 +8,14 @@ from dagster import DagsterRun, DagsterRunStatus, RunsFilter
 from sqlalchemy import exists, select
 from sqlalchemy.orm import aliased
 
-from darpan.runs import results
 from darpan.app import App
 from darpan.errors import NotFound
+from darpan.runs import results
 from darpan.runs.attempt import RunInfo, batch_of, result_of
-from darpan_dagster.launching.instance import AUTOMATION_TAG, PARTITION_TAG, RESULT_TAG
 from darpan.store.base import now
-from darpan.store.history import Ledger
+from darpan.store.history import StoredHistory
 from darpan.store.runs import Batch, GeneratedOutput, Launcher, RunResult, Status
+from darpan_dagster.launching.instance import AUTOMATION_TAG, PARTITION_TAG, RESULT_TAG
 
 _STARTED = [DagsterRunStatus.STARTING, DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING]
 
@@ -54,7 +54,7 @@ def without_history(app: App) -> list[Launch]:
         .join(Batch, Batch.id == GeneratedOutput.batch_id)
         .join(RunResult, RunResult.id == GeneratedOutput.run_result_id)
         .where(RunResult.status == Status.SUCCESS, RunResult.notified_at > now() - timedelta(7))
-        .where(~exists().where(Ledger.output_id == GeneratedOutput.id))
+        .where(~exists().where(StoredHistory.output_id == GeneratedOutput.id))
         .where(~exists().where(later.batch_id == Batch.id, later.created_at > GeneratedOutput.created_at))
     )
     with app.db.read() as session:

@@ -12,9 +12,9 @@ from threading import Event, Thread
 
 from sqlalchemy import select
 
-from darpan.runs import reaper, results, workers
-from darpan.app import App
 from darpan.alerts.delivery import deliver
+from darpan.app import App
+from darpan.runs import reaper, results, workers
 from darpan.store.base import now
 from darpan.store.runs import ACTIVE, Launcher, RunResult, Status
 

@@ -4,14 +4,14 @@ import os
 import sys
 from contextlib import suppress
 
-from darpan_dagster.definitions import defs
-from darpan.process import tune_process
-from darpan_dagster.launching import dagster_runs
-from darpan.runs import results
-from darpan.app import App
-from darpan_dagster.launching.instance import PARTITIONS
 from darpan.alerts.delivery import deliver
+from darpan.app import App
+from darpan.process import tune_process
+from darpan.runs import results
 from darpan.store.runs import Status
+from darpan_dagster.definitions import defs
+from darpan_dagster.launching import dagster_runs
+from darpan_dagster.launching.instance import PARTITIONS
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the event log still has it all
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import dagster as dg
 
 from darpan.app import App
-from darpan.runs.attempt import Attempt
 from darpan.automations.follow_up import follow_up
+from darpan.runs.attempt import Attempt
 from darpan_dagster.launching.dagster_runs import run_info
 
 

@@ -6,12 +6,12 @@ import dagster as dg
 from dagster_pyspark import LazyPySparkResource
 from pyspark.sql import SparkSession
 
-from darpan.process import spare_the_collector
 from darpan.app import App
+from darpan.process import spare_the_collector
 from darpan.runs.cleanup import remove_dead_scratch
 from darpan.store.private import private_folder
-from darpan_spark.engine import Engine
-from darpan_spark.session import EngineSettings, spark_config
+from darpan_spark.runtime.engine import Engine
+from darpan_spark.runtime.session import EngineSettings, spark_config
 
 
 @dg.resource(description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from darpan.runs import reaper
 from darpan.app import App
+from darpan.runs import reaper
 
 
 @dg.op

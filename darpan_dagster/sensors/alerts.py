@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import dagster as dg
 
-from darpan_dagster.sensors.automations import ON
-from darpan_dagster.launching import dagster_runs
-from darpan.runs import results
-from darpan.app import App
 from darpan.alerts.delivery import deliver
+from darpan.app import App
+from darpan.runs import results
 from darpan.store.base import now
 from darpan.store.runs import Status
+from darpan_dagster.launching import dagster_runs
+from darpan_dagster.sensors.automations import ON
 
 
 def _on_end(name: str, ended: dg.DagsterRunStatus, status: Status, message: str) -> dg.SensorDefinition:

@@ -2,15 +2,15 @@
 
 import dagster as dg
 
-from darpan_dagster.assets.history import difference_history
-from darpan_dagster.assets.jobs import reconcile
-from darpan_dagster.assets.step import batches
-from darpan_dagster.launching import dagster_runs
 from darpan.app import App
 from darpan.automations.firing import retry_failures
 from darpan.automations.listing import Lister
 from darpan.automations.watch import tick
 from darpan.store.runs import Trigger
+from darpan_dagster.assets.history import difference_history
+from darpan_dagster.assets.jobs import reconcile
+from darpan_dagster.assets.step import batches
+from darpan_dagster.launching import dagster_runs
 
 ON = dg.DefaultSensorStatus.RUNNING
 _drops, _schedules = Lister(), Lister()  # these outlive a tick, as a slow host's listing may

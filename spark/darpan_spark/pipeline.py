@@ -1,57 +1,114 @@
-"""The five stages in a row, for a comparison that keeps no state."""
+"""The one table of stages, and running them in a row for a comparison that keeps no state.
 
-from collections.abc import Callable, Mapping
+PySpark is slow to import, so each stage imports its work when it runs.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from upath import UPath
 
-from darpan_spark.model import Comparison, Side
-from darpan_spark.output import Output
-from darpan_spark.session import EngineSettings, spark_config
-from darpan_spark.stages.found import Input
-from darpan_spark.stages.publish import publish
-from darpan_spark.stages.stage import stage_sources
+from darpan_spark.match.found import BaseDiffs
+from darpan_spark.model import Comparison
+from darpan_spark.model.feeds import StageName, feeding
+from darpan_spark.output.publish import publish
+from darpan_spark.output.published import Output
+from darpan_spark.prepare.found import NormalizedDatasets
+from darpan_spark.readers.found import Original, StagedSources
+from darpan_spark.readers.staging import stage_sources
+from darpan_spark.rules.found import RuleDiffs
+from darpan_spark.runtime.session import EngineSettings, spark_config
+from darpan_spark.sides import Side
 
 if TYPE_CHECKING:
-    from darpan_spark.engine import Engine
+    from darpan_spark.runtime.engine import Engine
 
-STAGES = ("staged_sources", "normalized_datasets", "base_diffs", "rule_diffs", "generated_outputs")
+
+@dataclass(frozen=True)
+class Work:
+    """What a stage is given, besides what the stage before it left."""
+
+    comparison: Comparison
+    folder: UPath  # for this stage's files
+    engine: Callable[[], "Engine"]
+    memory: int  # bytes
+    warnings: Sequence[str] = ()  # the caller's own, for the output
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: StageName
+    title: str
+    run: Callable[[Work, Any], Any]
+    leaves: type[Any]
+
+    def settings(self, comparison: Comparison) -> dict[str, Any]:
+        """The part of a comparison that it depends on. While that is unchanged, what it left can be used again."""
+        return feeding(self.name, comparison)
+
+
+def _staged_sources(work: Work, originals: Mapping[Side, Original]) -> StagedSources:
+    def meanwhile() -> None:
+        import_module("darpan_spark.rules.rule_diffs")
+
+    return stage_sources(work.comparison, originals, work.folder, work.memory, meanwhile)
+
+
+def _normalized_datasets(work: Work, staged: StagedSources) -> NormalizedDatasets:
+    from darpan_spark.prepare.normalize import normalize
+
+    return normalize(work.engine(), work.comparison, staged, work.folder)
+
+
+def _base_diffs(work: Work, normalized: NormalizedDatasets) -> BaseDiffs:
+    from darpan_spark.match.base_diffs import find_base_diffs
+    from darpan_spark.rules.bind import likely_pairs
+
+    # Fingerprinting the rules' fields in the same pass saves the next stage a pass of its own.
+    compared = likely_pairs(work.comparison, normalized.staged)
+    return find_base_diffs(work.engine(), work.comparison, normalized, work.folder, compared)
+
+
+def _rule_diffs(work: Work, base: BaseDiffs) -> RuleDiffs:
+    from darpan_spark.rules.rule_diffs import find_rule_diffs
+
+    return find_rule_diffs(work.engine(), work.comparison, base, work.folder)
+
+
+def _generated_outputs(work: Work, rules: RuleDiffs) -> Output:
+    return publish(work.comparison, rules, work.folder, work.warnings)
+
+
+STAGES = (
+    STAGED := Stage("staged_sources", "Reading both sides", _staged_sources, StagedSources),
+    NORMALIZED := Stage("normalized_datasets", "Building compare IDs", _normalized_datasets, NormalizedDatasets),
+    BASE := Stage("base_diffs", "Matching keys", _base_diffs, BaseDiffs),
+    RULES := Stage("rule_diffs", "Evaluating rules", _rule_diffs, RuleDiffs),
+    OUTPUTS := Stage("generated_outputs", "Writing the output", _generated_outputs, Output),
+)
+HISTORY = "difference_history"  # follows the stages in a stored run
+TITLES: dict[str, str] = {**{stage.name: stage.title for stage in STAGES}, HISTORY: "Comparing with earlier batches"}
 
 
 def reconcile(
-    comparison: Comparison,
-    inputs: Mapping[Side, Input],
-    folder: UPath,
-    open_engine: Callable[[], "Engine"],
-    starting: Callable[[str], None] = lambda stage: None,
+    work: Work, originals: Mapping[Side, Original], starting: Callable[[str], None] = lambda name: None
 ) -> Output:
-    """Compare two files, working in `folder`. `starting` hears the name of each stage."""
-    starting("staged_sources")
-    # PySpark is slow to import, so that happens while the files are parsed.
-    staged = stage_sources(
-        comparison, inputs, folder / "staged", lambda: import_module("darpan_spark.stages.rule_diff")
-    )
-    from darpan_spark.stages.base_diff import find_base_diffs
-    from darpan_spark.stages.normalize import normalize
-    from darpan_spark.stages.rule_diff import find_rule_diffs
-
-    engine = open_engine()
-    starting("normalized_datasets")
-    normalized = normalize(engine, comparison, staged, folder / "normalized")
-    starting("base_diffs")
-    base = find_base_diffs(engine, comparison, normalized, folder / "base")
-    starting("rule_diffs")
-    rules = find_rule_diffs(engine, comparison, base, folder / "rules")
-    starting("generated_outputs")
-    return publish(comparison, rules, folder / "output")
+    """Compare two files. `starting` hears the name of each stage."""
+    left: Any = originals
+    for stage in STAGES:
+        starting(stage.name)
+        left = stage.run(replace(work, folder=work.folder / stage.name), left)
+    output: Output = left
+    return output
 
 
 def local_engine(settings: EngineSettings, scratch: Path) -> "Engine":
     """An engine with a session of its own, for use outside Dagster."""
     from pyspark.sql import SparkSession
 
-    from darpan_spark.engine import Engine
+    from darpan_spark.runtime.engine import Engine
 
     return Engine(settings, lambda each: SparkSession.builder.config(map={**spark_config(each, scratch)}).getOrCreate())

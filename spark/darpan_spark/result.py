@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from darpan_spark.model import Severity, Side
+from darpan_spark.model import Severity
+from darpan_spark.sides import Side
 
 DifferenceType = Literal["ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY", "RULE"]
 BUCKETS = ("only_here", "duplicates", "no_key", "filtered", "merged")
@@ -87,7 +88,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class SourceFile:
+class FileSummary:
     name: str
     fields: tuple[str, ...]
     key: tuple[str, ...]
@@ -99,7 +100,7 @@ class Result:
     status: Literal["SUCCESS", "NO_DATA"]
     summary: Summary
     warnings: tuple[str, ...]
-    files: dict[Side, SourceFile]
+    files: dict[Side, FileSummary]
 
     @property
     def verdict(self) -> str:

@@ -8,9 +8,9 @@ import pytest
 from jsonrpcclient import Error, Ok
 from sqlalchemy import select
 
-from darpan.web.api.methods import METHODS
 from darpan.access.caller import Role
 from darpan.store.base import Owned, Table
+from darpan.web.api.methods import METHODS
 from support.automating import automation, on_folder
 from support.chat import SECRET, webhook
 from support.installation import LEFT, ORDERS, RIGHT

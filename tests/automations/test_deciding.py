@@ -10,8 +10,8 @@ from darpan.automations.document import AutomationDocument
 from darpan.automations.listing import Listing
 from darpan.automations.pairs import Found
 from darpan.sources.patterns import Dropped, Pattern
-from darpan_spark.documents import validated
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model.documents import validated
 from darpan_spark.values.zones import zone
 from support.automating import automation
 

@@ -11,8 +11,8 @@ from unittest import mock
 
 import pytest
 
-from darpan.sources.folder import Folder
 from darpan.alerts.delivery import deliver
+from darpan.sources.folder import Folder
 from darpan.store.base import now
 from darpan.store.database import Database
 from support.automating import archiving, automation, drop, executions, make_due, on_folder, work

@@ -6,11 +6,11 @@ from itertools import count
 import pytest
 from upath import UPath
 
-from darpan_spark.engine import Engine, OutOfMemory
 from darpan_spark.errors import BadInput
-from darpan_spark.files import stream
-from darpan_spark.session import EngineSettings
-from darpan_spark.slices import in_slice, reserve
+from darpan_spark.runtime.engine import Engine, OutOfMemory
+from darpan_spark.runtime.files import stream
+from darpan_spark.runtime.session import EngineSettings
+from darpan_spark.runtime.slices import in_slice, reserve
 from support import comparing
 
 KEYS = ["a", "A", "b", " b", "é", "e\u0301", "0", "00", "x,y", "日本", "", " "]

@@ -4,7 +4,7 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 import pytest
 
 from darpan_spark.errors import InvalidDefinition, RuleFailed
-from darpan_spark.sql.parse import parse
+from darpan_spark.expressions.parse import parse
 
 TRUE = [
     "lower(left.name) || '!' = 'café!' AND upper(right.name) = 'CAFÉ' AND length(left.name) = 4",

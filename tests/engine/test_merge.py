@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from upath import UPath
 
-from darpan_spark.files import stream
-from darpan_spark.merge import merge
-from darpan_spark.table import Table
+from darpan_spark.runtime.files import stream
+from darpan_spark.runtime.merge import merge
+from darpan_spark.runtime.table import Table
 
 ROWS = st.lists(st.tuples(st.sampled_from([None, "", "a", "B", "é", "😀"]), st.integers(0, 5)), max_size=20)
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from darpan_spark.errors import EngineFailed
-from darpan_spark.stages import rule_diff
+from darpan_spark.rules import rule_diffs
 
 
 def plainly(left, right, grouped):
@@ -57,7 +57,7 @@ def test_totals_that_do_not_add_up_give_no_result(compare, monkeypatch):
         pq.write_table(staged.set_column(2, "c1", pa.array(["1"] * 19 + ["2"])), path.path)
         return find(engine, comparison, base, folder)
 
-    find, rows = rule_diff.find_rule_diffs, [["id", "v"], *([n, 1] for n in range(20))]
-    monkeypatch.setattr(rule_diff, "find_rule_diffs", after_a_change_to_a_settled_pair)
+    find, rows = rule_diffs.find_rule_diffs, [["id", "v"], *([n, 1] for n in range(20))]
+    monkeypatch.setattr(rule_diffs, "find_rule_diffs", after_a_change_to_a_settled_pair)
     with pytest.raises(EngineFailed, match='rule "v" do not add up'):
         compare(rows, rows, key="id", rules=[{"field": "v", "as": "number"}])

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from upath import UPath
 
-from darpan_spark.exports import WRITERS
-from darpan_spark.exports.sheets import Sheets
-from darpan_spark.files import write_json
-from darpan_spark.output import DIFFERENCES, DROPPED, Output, as_dicts
-from darpan_spark.result import ControlTotals, Result, RuleSummary, SideSummary, SourceFile, Summary
+from darpan_spark.output.exports import WRITERS
+from darpan_spark.output.exports.sheets import Sheets
+from darpan_spark.output.published import DIFFERENCES, DROPPED, Output, as_dicts
+from darpan_spark.result import ControlTotals, FileSummary, Result, RuleSummary, SideSummary, Summary
+from darpan_spark.runtime.files import write_json
 
 TOTALS = ControlTotals("10.50", "12.00", "-1.50", "0", "0", "0", "0", "-1.50", 0, False)
 ONE_SIDED = [
@@ -69,7 +69,7 @@ def output_of(tmp_path_factory):
         )
         rule = RuleSummary("v", "WARN", kinds.count(("RULE", None)), None, TOTALS)
         summary = Summary(left, right, 7, rule.differences, len(differences), (rule,) if rule.differences else ())
-        files = {side: SourceFile(f"{side}.csv", ("id", "v"), ("id",)) for side in ("left", "right")}
+        files = {side: FileSummary(f"{side}.csv", ("id", "v"), ("id",)) for side in ("left", "right")}
         write_json(output.result_file, Result("SUCCESS", summary, ("=careful",), files))
         pq.write_table(pa.Table.from_pylist(differences, DIFFERENCES), output.differences_file.path, 10_000)
         pq.write_table(pa.Table.from_pylist(list(dropped), DROPPED), output.dropped_file.path)

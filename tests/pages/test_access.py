@@ -1,7 +1,7 @@
 import pytest
 
-from darpan.web.pages.routes import ROUTES
 from darpan.store.access import SignInAttempt
+from darpan.web.pages.routes import ROUTES
 from support.visitor import PASSWORD, said, texts
 
 STALE = "This form is out of date, or is not Darpan's. Reload its page and try again."

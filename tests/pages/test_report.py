@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
-from darpan_spark.report.marking import marked
+from darpan_spark.output.report.marking import marked
 from support.installation import LEFT, RIGHT
 from support.visitor import texts
 

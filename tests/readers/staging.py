@@ -9,13 +9,13 @@ from upath import UPath
 
 from darpan_spark.errors import BadInput
 from darpan_spark.model import Source
-from darpan_spark.readers import stage
-from darpan_spark.staged import Staged
+from darpan_spark.readers.fields import StagedFile
+from darpan_spark.readers.records import stage_file
 
 
 @dataclass
 class Read:
-    staged: Staged
+    staged: StagedFile
     table: list[list[str | None]]  # the fields, then each record
     warnings: list[str]  # without the source's name
 
@@ -25,7 +25,7 @@ def read(content: str | bytes, name: str = "a.csv", memory: int | None = None, *
     with tempfile.TemporaryDirectory() as scratch:
         path, folder = UPath(scratch) / "original", UPath(scratch) / "staged"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        staged = stage(path, name, source, folder, memory=memory)
+        staged = stage_file(path, name, source, folder, memory=memory)
         rows = [row for part in sorted(folder.iterdir()) for row in pq.read_table(part.path).to_pylist()]
     assert [row["row"] for row in rows] == list(range(1, staged.rows + 1))
     assert all(warning.startswith(f"Shop ({name}): ") for warning in staged.warnings)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darpan_spark.staged import AmbiguousField, cleaned
+from darpan_spark.readers.fields import AmbiguousField, cleaned
 from readers.staging import read, refusal
 
 CLEAN = [["id", "v"], ["A", "x, y"], ["B", None]]

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from darpan_spark.errors import BadInput
-from darpan_spark.files import stream
 from darpan_spark.model import Source
-from darpan_spark.readers import stage
 from darpan_spark.readers.clean import clean
+from darpan_spark.readers.fields import WHITE_SPACE, AmbiguousField, StagedFile, cleaned
 from darpan_spark.readers.reading import Stopped
-from darpan_spark.staged import WHITE_SPACE, AmbiguousField, Staged, cleaned
+from darpan_spark.readers.records import stage_file
+from darpan_spark.runtime.files import stream
 from readers.staging import read, refusal
 
 SOURCE = Source(label="Shop", key="id")
@@ -69,14 +69,14 @@ def test_unreadable_files_are_refused_with_the_cause(content, name, start):
 @pytest.mark.parametrize(("name", "problem"), [("absent", "there is no such file."), ("", "this is a folder.")])
 def test_a_path_must_be_a_file(tmp_path, name, problem):
     with pytest.raises(BadInput, match=problem):
-        stage(UPath(tmp_path / name), "a.csv", SOURCE, UPath(tmp_path / "staged"))
+        stage_file(UPath(tmp_path / name), "a.csv", SOURCE, UPath(tmp_path / "staged"))
 
 
 def test_any_storage_will_do(tmp_path):
     root = UPath(f"memory://{tmp_path.name}/é (1)")
     (root / "original").write_bytes(TEXT.encode())
-    staged = stage(root / "original", "a.csv", SOURCE, root / "staged")
-    assert msgspec.json.decode(msgspec.json.encode(staged), type=Staged) == staged
+    staged = stage_file(root / "original", "a.csv", SOURCE, root / "staged")
+    assert msgspec.json.decode(msgspec.json.encode(staged), type=StagedFile) == staged
     batches = stream(sorted((root / "staged").iterdir()))
     assert [batch.to_pylist() for batch in batches] == [[{"row": 1, "c0": "A", "c1": "Müller €"}]]
 
@@ -86,11 +86,11 @@ def test_reading_gives_up_when_told_to_stop(tmp_path):
     stop = threading.Event()
     stop.set()
     with pytest.raises(Stopped):
-        stage(UPath(tmp_path / "a.csv"), "a.csv", SOURCE, UPath(tmp_path / "staged"), stop)
+        stage_file(UPath(tmp_path / "a.csv"), "a.csv", SOURCE, UPath(tmp_path / "staged"), stop)
 
 
 def test_an_exact_name_wins_and_several_loose_ones_are_ambiguous():
-    staged = Staged("a.csv", ("Total", "TOTAL", "Straße"), 1, 0)
+    staged = StagedFile("a.csv", ("Total", "TOTAL", "Straße"), 1, 0)
     assert [staged.index(name) for name in ("TOTAL", "Total", " strasse ")] == [1, 0, 2]
     with pytest.raises(AmbiguousField):
         staged.index("total")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darpan_spark.staged import AmbiguousField, UnknownField, cleaned
+from darpan_spark.readers.fields import AmbiguousField, UnknownField, cleaned
 from readers.staging import read, refusal
 
 TWICE = 'an object holds a name twice, so either value could be meant. It is "v".'

@@ -3,7 +3,7 @@ from decimal import Decimal
 import psutil
 import pytest
 
-from darpan_spark.readers.schema import checked_schema
+from darpan_spark.model.json_schema import checked_schema
 from readers.staging import read, refusal
 
 RECORD = {

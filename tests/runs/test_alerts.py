@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from darpan.runs import batches, results, materialize
-from darpan.alerts import chat_spaces, subscriptions
 from darpan.access import users
+from darpan.alerts import chat_spaces, subscriptions
 from darpan.alerts.delivery import deliver
+from darpan.runs import batches, materialize, results
 from darpan.store.alerts import ChatSpace, Delivery
 from darpan.store.base import now
 from darpan.store.runs import Launcher, Status

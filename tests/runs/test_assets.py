@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import pytest
 
+from darpan.store.runs import Status
 from darpan_dagster.definitions import defs
 from darpan_dagster.launching import dagster_runs
-from darpan.store.runs import Status
 from support.automating import run_pending
 from support.installation import LEFT, RIGHT
 

@@ -4,13 +4,13 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from darpan_dagster.schedules.reaper import every_ten_minutes
-from darpan.sources import uploads
-from darpan.runs.attempt import Attempt, RunInfo, Superseded
 from darpan.automations.firing import retry_failures
+from darpan.runs.attempt import Attempt, RunInfo, Superseded
+from darpan.sources import uploads
 from darpan.store.access import Upload
 from darpan.store.base import now
 from darpan.store.runs import GeneratedOutput, RunResult
+from darpan_dagster.schedules.reaper import every_ten_minutes
 from support.automating import drop, fire, on_folder, work
 from support.installation import RIGHT, Installation, until
 

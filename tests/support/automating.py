@@ -6,17 +6,17 @@ from datetime import date, timedelta
 
 from sqlalchemy import update
 
+from darpan.automations.listing import Lister
+from darpan.automations.watch import tick
 from darpan.sources import sql
 from darpan.sources.query_text import checked_query
 from darpan.sources.watchdog import Watchdog
 from darpan.sources.window import Window
-from darpan_dagster.launching.execute import execute
-from darpan_dagster.launching import dagster_runs
-from darpan.automations.listing import Lister
-from darpan.automations.watch import tick
 from darpan.store.automations import Automation
 from darpan.store.base import now
 from darpan.store.runs import Trigger
+from darpan_dagster.launching import dagster_runs
+from darpan_dagster.launching.execute import execute
 from support.installation import LEFT, RIGHT
 
 

@@ -8,11 +8,11 @@ from tempfile import mkdtemp
 
 from upath import UPath
 
-from darpan_spark.documents import validated
 from darpan_spark.model import SavedRun
-from darpan_spark.output import Output, as_dicts
-from darpan_spark.pipeline import reconcile
-from darpan_spark.stages.found import Input
+from darpan_spark.model.documents import validated
+from darpan_spark.output.published import Output, as_dicts
+from darpan_spark.pipeline import Work, reconcile
+from darpan_spark.readers.found import Original
 
 
 @dataclass
@@ -58,6 +58,6 @@ def compare(engine, scratch, left_data, right_data, names=("left.csv", "right.cs
     for side, data, name in zip(("left", "right"), (left_data, right_data), names, strict=True):
         text = as_csv(data) if isinstance(data, list) else data
         (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        inputs[side] = Input(UPath(folder / name), name)
+        inputs[side] = Original(UPath(folder / name), name)
     comparison = validated(SavedRun, {"id": "test", **saved_run}, "test").comparison()
-    return Compared(reconcile(comparison, inputs, UPath(folder / "work"), lambda: engine))
+    return Compared(reconcile(Work(comparison, UPath(folder / "work"), lambda: engine, 4 << 30), inputs))

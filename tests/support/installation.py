@@ -16,8 +16,8 @@ from unittest import mock
 
 import requests
 
-from darpan.cli.main import execute
 from darpan.app import App
+from darpan.cli.main import execute
 
 DARPAN = str(Path(sys.executable).with_name("darpan"))
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from sqlalchemy import update
 
-from darpan.sources.errors import ConnectionLost, ConnectionRefused
-from darpan.sources.watchdog import Watchdog
 from darpan.runs import results
 from darpan.sources.background import in_background
 from darpan.sources.connections import open_files
+from darpan.sources.errors import ConnectionLost, ConnectionRefused
+from darpan.sources.watchdog import Watchdog
 from darpan.store.automations import Connection
 from darpan.store.base import now
 from darpan_spark.values.zones import zone

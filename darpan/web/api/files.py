@@ -8,14 +8,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from darpan.web.api.refusals import refusal_of
-from darpan.web.api.rpc import token_of
+from darpan.access.caller import Caller
+from darpan.access.users import authenticate
+from darpan.errors import NotFound
 from darpan.runs import outputs
 from darpan.sources import uploads
-from darpan.access.caller import Caller
-from darpan.errors import NotFound
-from darpan.access.users import authenticate
-from darpan_spark.exports import MEDIA_TYPES, chunks
+from darpan.web.api.refusals import refusal_of
+from darpan.web.api.rpc import token_of
+from darpan_spark.output.exports import MEDIA_TYPES, chunks
 
 
 def download(caller: Caller, output_id: str, extension: str) -> Response:

@@ -3,8 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from darpan.errors import Forbidden, NotFound, OverLimit, Refused
-from darpan.errors import Unauthenticated
+from darpan.errors import Forbidden, NotFound, OverLimit, Refused, Unauthenticated
 from darpan_spark.errors import InvalidDefinition
 
 log = logging.getLogger("darpan")

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from darpan.access.caller import Caller, Role
 from darpan.store.paging import Page, Paging
-from darpan_spark.documents import Document
+from darpan_spark.model.documents import Document
 
 RECONCILIATION = "facade.ReconciliationFacadeServices."
 SETTINGS = "facade.SettingsFacadeServices."

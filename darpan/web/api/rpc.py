@@ -8,14 +8,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from darpan.access.users import authenticate
+from darpan.app import App
+from darpan.errors import Unauthenticated
 from darpan.web.api import refusals
 from darpan.web.api.discover import openrpc
 from darpan.web.api.methods import METHODS
-from darpan.app import App
-from darpan.errors import Unauthenticated
-from darpan.access.users import authenticate
-from darpan_spark.documents import check_extent, validated
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model.documents import check_extent, validated
 
 TOKEN_HEADER = "login_key"
 MAX_BODY = 64 << 20

@@ -2,11 +2,10 @@
 
 from starlette.responses import Response
 
+from darpan.access import sign_in as sessions
+from darpan.errors import OverLimit, Unauthenticated
 from darpan.web.pages.forms import Returning
 from darpan.web.pages.visit import SESSION_COOKIE, VISITOR_COOKIE, Visit, page, public_page, redirect
-from darpan.access import sign_in as sessions
-from darpan.errors import OverLimit
-from darpan.errors import Unauthenticated
 
 
 class Credentials(Returning):

@@ -2,12 +2,12 @@
 
 from starlette.responses import Response
 
-from darpan.web.pages.forms import Returning
-from darpan.web.pages.visit import Visit, page, redirect
 from darpan.alerts import chat_spaces, subscriptions
 from darpan.errors import Refused
-from darpan_spark.documents import Document
+from darpan.web.pages.forms import Returning
+from darpan.web.pages.visit import Visit, page, redirect
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model.documents import Document
 
 _HERE = "/chat-spaces"
 

@@ -13,18 +13,18 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.requests import Request
 
-from darpan.web.api.files import body_of
 from darpan.errors import OverLimit
 from darpan.store.paging import Paging
-from darpan_spark.documents import Document
+from darpan.web.api.files import body_of
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model.documents import Document
 
 MAX_FORM = 256 * 1024
 PAGE_SIZE = 50
 _MOST_PARTS = 10
 
 
-class Listing(Document):
+class PageQuery(Document):
     page: int = Field(1, ge=1, le=10**9)
     q: str = Field("", max_length=200)
 

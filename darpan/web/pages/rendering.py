@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from darpan.access.caller import Role
-from darpan_spark.report.rendering import environment, stylesheet
+from darpan_spark.output.report.rendering import environment, stylesheet
 from darpan_spark.result import Result
 
 Endpoint = Callable[[Request], Response]

@@ -5,24 +5,24 @@ from urllib.parse import unquote
 
 from starlette.responses import Response
 
-from darpan.web.api import files
-from darpan.web.pages.forms import Listing, Returning
-from darpan.web.pages.visit import Visit, page, redirect
+from darpan.access import users
+from darpan.alerts import subscriptions
+from darpan.errors import NotFound, Refused
 from darpan.review import annotations, differences, overview
 from darpan.runs import outputs, results
-from darpan.alerts import subscriptions
-from darpan.access import users
-from darpan.errors import NotFound, Refused
 from darpan.runs.results import ResultView
-from darpan.stage_titles import DOING
 from darpan.store.runs import ACTIVE, Status
-from darpan_spark.documents import Document
+from darpan.web.api import files
+from darpan.web.pages.forms import PageQuery, Returning
+from darpan.web.pages.visit import Visit, page, redirect
 from darpan_spark.errors import InvalidDefinition
-from darpan_spark.history.ledger import State
+from darpan_spark.model.documents import Document
+from darpan_spark.open_items.history import State
+from darpan_spark.pipeline import TITLES
 from darpan_spark.result import DifferenceType, Summary
 
 
-class Filters(Listing):
+class Filters(PageQuery):
     show: str | None = None  # a type of difference, or "rule:" and a rule's ID
     state: State | None = None
 
@@ -31,7 +31,7 @@ class Notify(Document):
     wanted: bool = False
 
 
-class Review(Returning):
+class ReviewForm(Returning):
     key: str  # percent-encoded, since browsers rewrite the line ends in a field
     difference: str
     action: annotations.Action
@@ -50,7 +50,7 @@ def result(visit: Visit) -> Response:
         raise
     if run.status in ACTIVE or (run.status == Status.SUCCESS and not run.finished):
         subscribed, space = subscriptions.is_subscribed(caller, run.id), subscriptions.default_space(caller)
-        return visit.render("progress.html", run=run, subscribed=subscribed, space=space, steps=DOING)
+        return visit.render("progress.html", run=run, subscribed=subscribed, space=space, steps=TITLES)
     later = overview.superseded_by(caller, run.id)
     return _with_output(visit, run, later) if run.output_id else visit.render("ended.html", run=run, later=later)
 
@@ -58,7 +58,7 @@ def result(visit: Visit) -> Response:
 @page
 def dropped(visit: Visit) -> Response:
     run = results.get_result(visit.caller, visit.id)
-    records = differences.dropped(visit.caller, run.id, visit.parsed(Listing).paging)
+    records = differences.dropped(visit.caller, run.id, visit.parsed(PageQuery).paging)
     return visit.render("dropped.html", run=run, records=records)
 
 
@@ -83,7 +83,7 @@ def notify(visit: Visit) -> Response:
 
 @page
 def review(visit: Visit) -> Response:
-    form = visit.parsed(Review)
+    form = visit.parsed(ReviewForm)
     text = form.assignee if form.action == "assign" else form.text.replace("\r\n", "\n")
     annotations.annotate(visit.caller, visit.id, unquote(form.key), form.difference, form.action, text)
     return redirect(form.back)

@@ -4,15 +4,16 @@ from datetime import date
 
 from starlette.responses import Response
 
-from darpan.web.pages import forms
-from darpan.web.pages.visit import Visit, page, redirect, upload_page
+from darpan.review.overview import standings
 from darpan.runs import batches, results
 from darpan.saved_runs import versions as saved_runs
 from darpan.sources import uploads
-from darpan.review.overview import standings
-from darpan_spark.documents import Document
+from darpan.web.pages import forms
+from darpan.web.pages.visit import Visit, page, redirect, upload_page
 from darpan_spark.errors import InvalidDefinition
-from darpan_spark.model import SIDES, SavedRun
+from darpan_spark.model import SavedRun
+from darpan_spark.model.documents import Document
+from darpan_spark.sides import SIDES
 
 
 class RunOptions(Document):
@@ -28,7 +29,7 @@ def overview(visit: Visit) -> Response:
 
 @page
 def saved_run(visit: Visit) -> Response:
-    version, listing = saved_runs.get(visit.caller, visit.id), visit.parsed(forms.Listing)
+    version, listing = saved_runs.get(visit.caller, visit.id), visit.parsed(forms.PageQuery)
     return visit.render(
         "saved_run.html",
         standing=standings(visit.caller, [version])[0],
@@ -40,7 +41,7 @@ def saved_run(visit: Visit) -> Response:
 
 @page
 def run_history(visit: Visit) -> Response:
-    runs = results.list_results(visit.caller, None, visit.parsed(forms.Listing).paging)
+    runs = results.list_results(visit.caller, None, visit.parsed(forms.PageQuery).paging)
     return visit.render("run_history.html", runs=runs)
 
 

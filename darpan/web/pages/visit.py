@@ -11,17 +11,16 @@ from urllib.parse import urlsplit
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 
+from darpan.access import sign_in
+from darpan.access.caller import Caller
+from darpan.access.users import authenticate
+from darpan.app import App
+from darpan.errors import Forbidden, NotFound, Unauthenticated
 from darpan.web.api.refusals import refusal_of
 from darpan.web.pages import forms
 from darpan.web.pages.rendering import HEADERS, Endpoint, address, html
-from darpan.access import sign_in
-from darpan.app import App
-from darpan.access.caller import Caller
-from darpan.errors import Forbidden, NotFound
-from darpan.errors import Unauthenticated
-from darpan.access.users import authenticate
-from darpan_spark.documents import Document, validated
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.model.documents import Document, validated
 
 SESSION_COOKIE, VISITOR_COOKIE = "darpan_session", "darpan_visitor"
 Model = TypeVar("Model", bound=Document)

@@ -5,10 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-Side = Literal["left", "right"]
-SIDES: tuple[Side, Side] = ("left", "right")
-UNIT_SEPARATOR = "\x1f"
-Normalizer = Literal["CASE_FOLD", "SHOPIFY_GID_TAIL", "STRIP_LEADING_ZEROS", "ALPHANUMERIC"]
 Severity = Literal["INFO", "WARN", "ERROR"]
 Format = Literal["csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
 
@@ -24,7 +20,7 @@ Expression = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^
 
 def allowed(expression: str | None, *, qualified: bool) -> str | None:
     if expression:
-        from darpan_spark.sql.parse import parse  # sqlglot is slow to import
+        from darpan_spark.expressions.parse import parse  # sqlglot is slow to import
 
         parse(expression, qualified=qualified)
     return expression

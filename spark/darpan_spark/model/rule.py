@@ -9,9 +9,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, field_validator
 from pydantic import model_validator as validator
 
-from darpan_spark.documents import Document
 from darpan_spark.errors import listed
-from darpan_spark.model.names import Expression, Normalizer, Severity, Slug, Text, allowed
+from darpan_spark.model.documents import Document
+from darpan_spark.model.names import Expression, Severity, Slug, Text, allowed
+from darpan_spark.values.notation import Normalizer
 
 _SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TOLERANCE = re.compile(r"((?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(?:[eE]-?1?[0-9]|e-0[0-9])?) ?(%|ms|[smhd])?")

@@ -6,21 +6,23 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 from pydantic import model_validator as validator
 
-from darpan_spark.documents import Document
 from darpan_spark.errors import InvalidDefinition, listed
-from darpan_spark.model.names import SIDES, Side, Slug, Text
+from darpan_spark.model.documents import Document
+from darpan_spark.model.feeds import JUDGING, NESTED
+from darpan_spark.model.names import Slug, Text
 from darpan_spark.model.rule import Rules, RuleSet
 from darpan_spark.model.source import Key, Source
+from darpan_spark.sides import SIDES, Side
 
 
 class Comparison(Document):
     """What the engine runs: a compare scope of two complete sources, and its rules."""
 
-    left: Source
-    right: Source
-    rules: Rules = ()
-    compare: Literal["all"] | None = None
-    ignore: tuple[Text, ...] = ()
+    left: Annotated[Source, NESTED]
+    right: Annotated[Source, NESTED]
+    rules: Annotated[Rules, JUDGING] = ()
+    compare: Annotated[Literal["all"] | None, JUDGING] = None
+    ignore: Annotated[tuple[Text, ...], JUDGING] = ()
 
     def source(self, side: Side) -> Source:
         return self.left if side == "left" else self.right

@@ -5,15 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from darpan_spark.documents import Document
-from darpan_spark.model.names import Expression, Format, Normalizer, Text, allowed
+from darpan_spark.model.documents import Document
+from darpan_spark.model.feeds import JUDGING, NESTED, PREPARING, READING, Feeds
+from darpan_spark.model.names import Expression, Format, Text, allowed
 from darpan_spark.values.date_formats import layout_of
+from darpan_spark.values.notation import Normalizer
 from darpan_spark.values.zones import zone_names
 
 
 class KeyField(Document):
-    field: Text
-    normalizer: Normalizer | None = None
+    field: Annotated[Text, READING]  # by which readers find the header
+    normalizer: Annotated[Normalizer | None, PREPARING] = None
 
 
 def _key_fields(key: object) -> object:
@@ -32,24 +34,29 @@ class Group(Document):
     sum: tuple[Text, ...] = ()
 
 
+_READS_TIMES = Feeds(lambda source: "normalized_datasets" if source.where else "rule_diffs")
+
+
 class Source(Document):
     """How to read one side and which of its records to compare."""
 
-    label: Text | None = None
-    key: Key = ()
-    format: Format | None = None
-    records: Text | None = None
-    delimiter: Annotated[str, Field(pattern=r"^[\t\x01-\x08\x1c-\x1f !#-~]$")] | None = None
-    encoding: Text | None = None
-    header: bool | tuple[Text, ...] = Field(True, description="`false`, or the names, if the file has none")
-    skip_rows: Annotated[int, Field(ge=0, le=10_000)] | None = None
-    sheet: Text | None = None
-    decimal: Literal[".", ","] = "."
-    date_format: Text | None = None
-    timezone: Text = "UTC"
-    where: Expression | None = None
-    group: Group | None = None
-    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    label: Annotated[Text | None, JUDGING] = None
+    key: Annotated[Key, NESTED] = ()
+    format: Annotated[Format | None, READING] = None
+    records: Annotated[Text | None, READING] = None
+    delimiter: Annotated[Annotated[str, Field(pattern=r"^[\t\x01-\x08\x1c-\x1f !#-~]$")] | None, READING] = None
+    encoding: Annotated[Text | None, READING] = None
+    header: Annotated[bool | tuple[Text, ...], READING] = Field(
+        True, description="`false`, or the names, if the file has none"
+    )
+    skip_rows: Annotated[Annotated[int, Field(ge=0, le=10_000)] | None, READING] = None
+    sheet: Annotated[Text | None, READING] = None
+    decimal: Annotated[Literal[".", ","], READING] = "."
+    date_format: Annotated[Text | None, _READS_TIMES] = None
+    timezone: Annotated[Text, _READS_TIMES] = "UTC"
+    where: Annotated[Expression | None, PREPARING] = None
+    group: Annotated[Group | None, PREPARING] = None
+    json_schema: Annotated[dict[str, Any] | None, READING] = Field(None, alias="schema")
 
     @field_validator("format", mode="before")
     @classmethod
@@ -93,7 +100,7 @@ class Source(Document):
     def _valid_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
         if schema is None:
             return None
-        from darpan_spark.readers.schema import checked_schema
+        from darpan_spark.model.json_schema import checked_schema
 
         return checked_schema(schema)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darpan_spark.staged import WHITE_SPACE
+from darpan_spark.readers.fields import WHITE_SPACE
 
 _SPACE = ord(" ")
 _FIRST_COMBINING_BYTE = 0xCC  # all text below U+0300 is in NFC

@@ -12,10 +12,10 @@ from pyarrow import csv
 from darpan_spark.errors import BadInput, counted
 from darpan_spark.readers.clean import clean
 from darpan_spark.readers.dialect import Dialect, dialect_of
+from darpan_spark.readers.fields import WHITE_SPACE
 from darpan_spark.readers.quoting import StrayQuote, whole_rows
-from darpan_spark.readers.reading import MAX_RECORD, MB, Batch, Reading
+from darpan_spark.readers.reading import MAX_RECORD, MB, Chunk, Reading
 from darpan_spark.readers.text import line_ends, utf8_blocks
-from darpan_spark.staged import WHITE_SPACE
 
 _BYTES_PER_COLUMN = 48 * 1024  # wide files need larger blocks to repay the work done per column
 _MOST_CELLS = 4_000_000  # at once: an empty line takes room in every column
@@ -23,14 +23,14 @@ _NARROW = 16  # columns
 _QUOTING = 'A quote inside a quoted value is written twice ("").'
 
 
-def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+def read(file: BinaryIO, reading: Reading) -> Iterator[Chunk]:
     blocks = utf8_blocks(file, reading)
     head = next(blocks)
     dialect = dialect_of(head, reading)
-    yield Batch(0, {field: pa.nulls(0, pa.string()) for field in dialect.fields})
+    yield Chunk(0, {field: pa.nulls(0, pa.string()) for field in dialect.fields})
     parser = _Parser(dialect, reading)
     parser.skip(head[dialect.header])
-    yield from parser.batches(chain([head[dialect.header.stop :]], blocks))
+    yield from parser.chunks(chain([head[dialect.header.stop :]], blocks))
 
 
 class _Parser:
@@ -51,7 +51,7 @@ class _Parser:
         for text, _ in self._whole_rows(iter([header])):
             self._line += line_ends(text)
 
-    def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
+    def chunks(self, blocks: Iterator[bytes]) -> Iterator[Chunk]:
         dialect, swallowed = self._dialect, 0
         for text, quoted in self._whole_rows(blocks):
             columns = self._parse(text, quoted)
@@ -65,7 +65,7 @@ class _Parser:
                     "Quote values that hold the separator, or name every column in `header`."
                 )
             self._line += lines
-            yield Batch(rows, dict(zip(dialect.fields, columns, strict=True)))
+            yield Chunk(rows, dict(zip(dialect.fields, columns, strict=True)))
         if swallowed:
             self._reading.warn(
                 f"the lines inside {counted(swallowed, 'quoted value')} look like rows. "

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from darpan_spark.errors import listed
-from darpan_spark.readers import table
+from darpan_spark.readers import tabular
 from darpan_spark.readers.reading import Field, Reading
 
 _DELIMITERS = ",;\t|"
@@ -40,7 +40,7 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
     if _JSON.match(head) and source.header is True and not source.skip_rows:
         raise reading.refusal("the file looks like JSON, not CSV. Set `format: json`.")
     skip = source.skip_rows or 0
-    raw = head.splitlines(keepends=True)[: skip + table.SEARCHED_ROWS]
+    raw = head.splitlines(keepends=True)[: skip + tabular.SEARCHED_ROWS]
     lines = [line.decode(errors="ignore") for line in raw]
     if declared := _DECLARED.fullmatch(lines[0]):
         lines[0] = "\n"
@@ -50,22 +50,22 @@ def dialect_of(head: bytes, reading: Reading) -> Dialect:
     present = [each for each in _DELIMITERS if each != usual and any(each in line for line in lines)]
     tables = {each: _rows(lines, each) for each in ([stated] if stated else [usual, *present])}
     if source.header is True and not (
-        source.key and any(table.find_header(t, source) is not None for t in tables.values())
+        source.key and any(tabular.find_header(t, source) is not None for t in tables.values())
     ):
         _refuse_other_formats(head, reading)
 
     delimiter, start = _choose(tables, reading)
     rows = tables[delimiter]
-    fields = table.fields_at(rows, start, reading)
+    fields = tabular.fields_at(rows, start, reading)
     above = skip + start
     if source.header is True:
         start += _row_at(lines, start, delimiter)[1]
     named = len(fields)
-    first = next(filter(table.filled, rows[start:]), None)
+    first = next(filter(tabular.filled, rows[start:]), None)
     # Some exports end the header with a separator, and some every row but the header.
     if first and len(first) < named and not any(field.name for field in fields[len(first) :]):
         fields = fields[: len(first)]
-    elif first and len(first) > named and not table.filled(first[named:]):
+    elif first and len(first) > named and not tabular.filled(first[named:]):
         fields += [Field("", place) for place in range(named, len(first))]
         reading.warn("its rows end in an empty field that the header lacks.")
     header = slice(*(sum(map(len, raw[:end])) for end in (above, skip + start)))
@@ -81,10 +81,10 @@ def _refuse_other_formats(head: bytes, reading: Reading) -> None:
 
 def _choose(tables: dict[str, list[list[str]]], reading: Reading) -> tuple[str, int]:
     source = reading.source
-    starts = {d: i for d, rows in tables.items() if (i := table.find_header(rows, source)) is not None}
+    starts = {d: i for d, rows in tables.items() if (i := tabular.find_header(rows, source)) is not None}
     if not starts:
-        widest = max(tables, key=lambda d: _shape(tables[d], table.likely_header(tables[d]) or 0))
-        return widest, table.header_without_key(tables[widest], reading)
+        widest = max(tables, key=lambda d: _shape(tables[d], tabular.likely_header(tables[d]) or 0))
+        return widest, tabular.header_without_key(tables[widest], reading)
     keyed = source.key and source.header is True
     names = len(source.header) if isinstance(source.header, tuple) else None
 

@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from darpan_spark.readers.fields import cleaned
 from darpan_spark.readers.reading import MAX_NAME, MAX_NESTING, Field, Reading
 from darpan_spark.readers.spelling import with_decimal_mark
-from darpan_spark.staged import cleaned
 
 Path = tuple[str, ...]
 _encode = msgspec.json.Encoder(order="sorted", decimal_format="number").encode

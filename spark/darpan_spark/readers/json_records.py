@@ -8,15 +8,15 @@ import pyarrow as pa
 from msgspec import Raw
 
 from darpan_spark.errors import counted, listed, private
+from darpan_spark.readers.fields import dotted, folded, positions, split_path
 from darpan_spark.readers.flatten import flatten, too_deep
 from darpan_spark.readers.json_values import PIECE, RepeatedMember, decoded, documents, mapped, release, split
-from darpan_spark.readers.reading import MAX_RECORD, MB, NESTED_ROWS, Batch, Field, Reading
-from darpan_spark.staged import dotted, folded, positions, split_path
+from darpan_spark.readers.reading import MAX_RECORD, MB, NESTED_ROWS, Chunk, Field, Reading
 
 _WRAPPED = "If the records are in one of its arrays, set `records`."
 
 
-def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+def read(file: BinaryIO, reading: Reading) -> Iterator[Chunk]:
     """A field that is only ever null comes last, and not at all if it is an object elsewhere.
 
     A rule on such an object would compare nothing but blanks, and pass.
@@ -33,9 +33,9 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
         for field, values in flatten(records, (), reading):
             columns[field], fields[field] = values, None
             reading.limit_fields(len(fields))
-        yield Batch(len(records), {f: each for f, each in columns.items() if each.null_count < len(each)})
+        yield Chunk(len(records), {f: each for f, each in columns.items() if each.null_count < len(each)})
     parents = {field.place[:length] for field in fields for length in range(len(field.place))}
-    yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields if field.place not in parents})
+    yield Chunk(0, {field: pa.nulls(0, pa.string()) for field in fields if field.place not in parents})
 
 
 def _records(file: BinaryIO, reading: Reading) -> Iterator[list[Any]]:

@@ -13,14 +13,14 @@ from pyarrow import types
 from darpan_spark.readers.flatten import Path, field_at, flatten
 from darpan_spark.readers.int96 import exact_times
 from darpan_spark.readers.parquet_size import STREAMED, batch_rows
-from darpan_spark.readers.reading import Batch, Field, Reading
+from darpan_spark.readers.reading import Chunk, Field, Reading
 from darpan_spark.readers.spelling import duration_text, with_decimal_mark
 
 _SHORT_VALUE = 256  # bytes: values up to this may repeat any number of times
 _PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
-def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+def read(file: BinaryIO, reading: Reading) -> Iterator[Chunk]:
     try:
         packed, text = file.seek(0, 2), 0
         source = pq.ParquetFile(file, coerce_int96_timestamp_unit="ms", **STREAMED)
@@ -53,7 +53,7 @@ def _batches(file: BinaryIO, source: pq.ParquetFile, reading: Reading) -> Iterat
             yield batch
 
 
-def _as_text(batch: pa.RecordBatch, reading: Reading) -> Batch:
+def _as_text(batch: pa.RecordBatch, reading: Reading) -> Chunk:
     columns = {}
     for number, name in enumerate(batch.schema.names):
         try:
@@ -63,7 +63,7 @@ def _as_text(batch: pa.RecordBatch, reading: Reading) -> Batch:
         except (pa.ArrowException, ValueError, TypeError, KeyError, OverflowError):
             kind = batch.schema.types[number]
             raise reading.refusal(f'column "{name}" ({kind}) holds a value that has no text form.') from None
-    return Batch(len(batch), columns)
+    return Chunk(len(batch), columns)
 
 
 def _columns(values: pa.Array, path: Path, reading: Reading) -> Iterator[tuple[Field, pa.Array]]:

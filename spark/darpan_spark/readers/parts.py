@@ -1,12 +1,12 @@
-"""Write batches of records as the Parquet parts that the engine reads."""
+"""Write chunks of records as the Parquet parts that the engine reads."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
-from darpan_spark.files import parquet_writer
-from darpan_spark.readers.reading import MB, Batch, Field
+from darpan_spark.readers.reading import MB, Chunk, Field
+from darpan_spark.runtime.files import parquet_writer
 
 _GROUP_ROWS = 125_000
 _GROUP_BYTES = 48 * MB
@@ -31,20 +31,20 @@ class Parts:
     def size(self) -> int:
         return sum(path.stat().st_size for path in self._paths)
 
-    def add(self, batch: Batch) -> None:
-        if not batch.columns.keys() <= self.fields.keys():
+    def add(self, chunk: Chunk) -> None:
+        if not chunk.columns.keys() <= self.fields.keys():
             self.close()
-            self.fields |= dict.fromkeys(batch.columns)
+            self.fields |= dict.fromkeys(chunk.columns)
             texts = [(f"c{i}", pa.string()) for i in range(len(self.fields))]
             self._schema = pa.schema([("row", pa.int64()), *texts])
-        if not batch.rows:
+        if not chunk.rows:
             return
-        numbers = pa.array(np.arange(self.rows + 1, self.rows + batch.rows + 1))
-        blank = pa.nulls(batch.rows, pa.string())
-        columns = [numbers, *(batch.columns.get(field, blank) for field in self.fields)]
+        numbers = pa.array(np.arange(self.rows + 1, self.rows + chunk.rows + 1))
+        blank = pa.nulls(chunk.rows, pa.string())
+        columns = [numbers, *(chunk.columns.get(field, blank) for field in self.fields)]
         self._group.append(pa.RecordBatch.from_arrays(columns, schema=self._schema))
-        self.rows += batch.rows
-        self._group_rows += batch.rows
+        self.rows += chunk.rows
+        self._group_rows += chunk.rows
         self._group_bytes += self._group[-1].get_total_buffer_size()
         long = self._group_bytes > self._group_rows * _LONG_ROW  # the engine reads a whole group for a few of those
         if self._group_rows >= _GROUP_ROWS or self._group_bytes >= (4 * MB if long else _GROUP_BYTES):

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO, NamedTuple
 import pyarrow as pa
 from upath import UPath
 
-from darpan_spark import progress
 from darpan_spark.errors import BadInput
 from darpan_spark.model import Format, Source
+from darpan_spark.runtime import progress
 
 MB = 1 << 20
 MAX_FIELDS = 2_000
@@ -43,7 +43,7 @@ class Field(NamedTuple):
     place: Any  # a column number or a JSON path, which tells fields of one name apart
 
 
-class Batch(NamedTuple):
+class Chunk(NamedTuple):
     """Some records. A field that has no column here is blank in all of them."""
 
     rows: int

@@ -12,12 +12,11 @@ from decimal import Decimal
 from typing import IO, Any, cast
 
 import msgspec
-from jsonschema import SchemaError
 
 from darpan_spark.errors import counted
-from darpan_spark.readers import schema_worker
-from darpan_spark.readers.reading import Batch, Reading
-from darpan_spark.staged import positions
+from darpan_spark.readers.fields import positions
+from darpan_spark.readers.reading import Chunk, Reading
+from darpan_spark.runtime import schema_worker
 
 _AT_ONCE = 100  # records
 _SECONDS = 2  # for those, and one more for each `_BYTES_A_SECOND` of them
@@ -28,27 +27,12 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema as plain JSON, or a ValueError if it is invalid or refers to another document."""
-    try:
-        plain: dict[str, Any] = json.loads(_encode(schema))
-        schema_worker.dialect(plain).check_schema(plain)
-    except SchemaError as error:
-        raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}.") from None
-    except (TypeError, AttributeError, RecursionError):
-        raise ValueError("not a valid JSON Schema.") from None
-    for name, reference in schema_worker.members(plain):
-        if name in ("$ref", "$dynamicRef", "$recursiveRef") and isinstance(reference, str) and reference[:1] != "#":
-            raise ValueError(f'the remote $ref "{reference}" is never fetched. Copy it under `$defs`.')
-    return plain
-
-
-def validated(batches: Iterable[Batch], reading: Reading) -> Generator[Batch, None, None]:
+def validated(chunks: Iterable[Chunk], reading: Reading) -> Generator[Chunk, None, None]:
     """Pass on a table's records, checking each as an object of its values that are not blank."""
     with closing(Violations(reading)) as violations:
-        for batch in batches:
-            violations.check_table(batch)
-            yield batch
+        for chunk in chunks:
+            violations.check_table(chunk)
+            yield chunk
         violations.report()
 
 
@@ -79,11 +63,11 @@ class Violations:
         with suppress(BrokenPipeError), self._worker:
             self._worker.kill()
 
-    def check_table(self, batch: Batch) -> None:
+    def check_table(self, chunk: Chunk) -> None:
         properties = self._schema.get("properties", {})
         known = list(dict.fromkeys([*properties, *self._schema.get("required", ())]))
-        records: list[dict[str, Any]] = [{} for _ in range(batch.rows)]
-        for field, values in batch.columns.items():
+        records: list[dict[str, Any]] = [{} for _ in range(chunk.rows)]
+        for field, values in chunk.columns.items():
             name = next((known[i] for i in positions(field.name, known)), field.name)
             wanted = properties[name].get("type", []) if isinstance(properties.get(name), dict) else []
             for record, text in zip(records, values.to_pylist(), strict=True):

@@ -20,20 +20,20 @@ from python_calamine import (
 )
 
 from darpan_spark.errors import counted, listed, private
-from darpan_spark.readers import table
+from darpan_spark.readers import tabular
+from darpan_spark.readers.fields import positions
 from darpan_spark.readers.noise import EXCEL_DIGITS, without_noise
-from darpan_spark.readers.reading import MB, Batch, Field, Reading
+from darpan_spark.readers.reading import MB, Chunk, Field, Reading
 from darpan_spark.readers.sheet_size import Room
 from darpan_spark.readers.sheet_xml import Findings, address, examine
 from darpan_spark.readers.spelling import duration_text
-from darpan_spark.staged import positions
 
 _BATCH_CELLS = 100_000
 _BATCH_BYTES = 16 * MB
 _RECALCULATE = "Open the workbook in Excel and save it again."
 
 
-def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
+def read(file: BinaryIO, reading: Reading) -> Iterator[Chunk]:
     if not file.seek(0, 2):
         raise reading.empty()
     try:
@@ -49,7 +49,7 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[Batch]:
             "the file is not an xlsx workbook, or is damaged or password-protected. "
             "Save it again as xlsx, or set `format`."
         ) from None
-    yield from sheet.batches()
+    yield from sheet.chunks()
 
 
 def _pick(workbook: CalamineWorkbook, load: Callable[[str], "_Sheet"], reading: Reading) -> "_Sheet":
@@ -91,27 +91,27 @@ class _Sheet:
         self._errors = self._long_numbers = 0
         self.cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
         self.has_cells = self.cells.start is not None
-        self._head = [[self._text(cell) or "" for cell in row] for row in islice(self._rows(), table.SEARCHED_ROWS)]
-        self.header = table.find_header(self._head, reading.source)
+        self._head = [[self._text(cell) or "" for cell in row] for row in islice(self._rows(), tabular.SEARCHED_ROWS)]
+        self.header = tabular.find_header(self._head, reading.source)
 
-    def batches(self) -> Iterator[Batch]:
+    def chunks(self) -> Iterator[Chunk]:
         reading = self._reading
-        start = table.header_without_key(self._head, reading) if self.header is None else self.header
+        start = tabular.header_without_key(self._head, reading) if self.header is None else self.header
         first = start + (reading.source.skip_rows or 0)
         if missing := [cell for cell in self._findings.uncalculated if not 0 <= cell[0] < first]:
             raise reading.refusal(
                 f"the result of {counted(len(missing), 'formula')} is not stored, "
                 f"first at {address(missing[0])}. {_RECALCULATE}"
             )
-        fields = table.fields_at(self._head, start, reading)
+        fields = tabular.fields_at(self._head, start, reading)
         fields += [Field("", place) for place in range(len(fields), len(self._head[start]))]
-        yield Batch(0, {field: pa.nulls(0, pa.string()) for field in fields})
+        yield Chunk(0, {field: pa.nulls(0, pa.string()) for field in fields})
         self._errors = self._long_numbers = 0
         rows = islice(self._rows(), start + (reading.source.header is True), None)
         most = min(_BATCH_CELLS // len(fields), _BATCH_BYTES * self.cells.height // (self._findings.text_bytes + 1)) + 1
         while some := list(islice(rows, most)):
             columns = map(self._column, zip(*some, strict=True))
-            yield Batch(len(some), dict(zip(fields, columns, strict=False)))
+            yield Chunk(len(some), dict(zip(fields, columns, strict=False)))
         if zeros := self._findings.placeholders:
             reading.warn(f"the 0 stored for {counted(zeros, 'formula')} may be a placeholder. {_RECALCULATE}")
         if self._errors:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, listed
-from darpan_spark.model import SIDES, Comparison, Rule, Side
-from darpan_spark.sql.tree import Node
-from darpan_spark.staged import UnknownField
-from darpan_spark.stages.found import StagedSources
+from darpan_spark.expressions.tree import Node
+from darpan_spark.model import Comparison, Rule
+from darpan_spark.readers.fields import UnknownField, without_data
+from darpan_spark.readers.found import StagedSources
+from darpan_spark.sides import SIDES, Side
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def fingerprint_pairs(rules: list[BoundRule]) -> list[tuple[str, str]]:
 
 
 def likely_pairs(comparison: Comparison, staged: StagedSources) -> list[tuple[str, str]]:
-    """What stage 4 will want fingerprinted. A faulty rule is its error to raise, after the base diff."""
+    """The columns that the rules will compare. A faulty rule gives none, so that the base diffs are still made."""
     with suppress(DarpanError):
         if all(side.rows for side in staged.sides.values()):
             return fingerprint_pairs(bind_rules(comparison, staged)[0])
@@ -75,7 +76,7 @@ def _bind(comparison: Comparison, staged: StagedSources, rule: Rule) -> BoundRul
 def _tree(rule: Rule) -> Node | None:
     if not rule.check:
         return None
-    from darpan_spark.sql.parse import parse
+    from darpan_spark.expressions.parse import parse
 
     return parse(rule.check, qualified=True)
 
@@ -119,11 +120,11 @@ def _shared_fields(comparison: Comparison, staged: StagedSources) -> tuple[list[
     if all(alone.values()) and not partners and not any(rule.enabled for rule in comparison.rules):
         raise InvalidDefinition(
             "`compare: all` found no shared field besides the key. "
-            + "; ".join(f"{staged.title(comparison, side)} has {listed(alone[side])}" for side in SIDES)
+            + "; ".join(f"{staged.title(comparison, side)} has {listed(without_data(alone[side]))}" for side in SIDES)
             + ". Pair them in `rules`, with `left` and `right`."
         )
     warnings = [
-        f"Not compared, because only {comparison.label(side)} has them: {listed(names)}."
+        f"Not compared, because only {comparison.label(side)} has them: {listed(without_data(names))}."
         for side, names in alone.items()
         if names
     ]
@@ -170,7 +171,7 @@ def _ignored(comparison: Comparison, staged: StagedSources) -> dict[Side, set[in
             for side in SIDES
         }
         if not any(hits.values()):
-            known = listed(dict.fromkeys(field for side in staged.sides.values() for field in side.fields))
+            known = listed(without_data(field for side in staged.sides.values() for field in side.fields))
             raise InvalidDefinition(f'ignore: neither side has a field "{name}". They have {known}.')
         for side in SIDES:
             ignored[side] |= hits[side]

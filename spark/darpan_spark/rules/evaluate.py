@@ -11,11 +11,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from darpan_spark.errors import RuleFailed
-from darpan_spark.model import SIDES, Comparison, Side
+from darpan_spark.expressions.translate import translate
+from darpan_spark.expressions.tree import Node
+from darpan_spark.model import Comparison
 from darpan_spark.rules.bind import BoundRule
 from darpan_spark.rules.judge import Judge
-from darpan_spark.sql.translate import translate
-from darpan_spark.sql.tree import Node
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.date_formats import ISO_INSTANT
 from darpan_spark.values.sizes import Measured, TooManyDigits
 from darpan_spark.values.steps import blank_as_null, joined, part

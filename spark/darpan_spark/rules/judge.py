@@ -8,8 +8,9 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.engine import keep
-from darpan_spark.model import SIDES, Comparison, Rule
+from darpan_spark.model import Comparison, Rule
+from darpan_spark.runtime.engine import keep
+from darpan_spark.sides import SIDES
 from darpan_spark.values import numbers, times
 from darpan_spark.values.amounts import SHORT_PLACES, millionths
 from darpan_spark.values.date_formats import ISO_DAY, ISO_INSTANT

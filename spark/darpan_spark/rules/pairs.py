@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.dataset import Dataset
-from darpan_spark.model import Side
+from darpan_spark.expressions import translate as sql
+from darpan_spark.expressions.tree import Node
+from darpan_spark.prepare.dataset import Dataset
 from darpan_spark.rules.bind import BoundRule
-from darpan_spark.sql import translate as sql
-from darpan_spark.sql.tree import Node
+from darpan_spark.sides import Side
 from darpan_spark.values.amounts import measure
 from darpan_spark.values.sizes import Measured
 

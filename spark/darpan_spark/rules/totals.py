@@ -9,15 +9,15 @@ from itertools import product
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.dataset import Dataset
-from darpan_spark.engine import count_of
 from darpan_spark.errors import EngineFailed
-from darpan_spark.model import SIDES, Side
+from darpan_spark.match.base_diffs import records_by_kind
+from darpan_spark.match.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, Suspects
+from darpan_spark.prepare.dataset import Dataset
 from darpan_spark.result import ControlTotals
 from darpan_spark.rules.bind import BoundRule, fingerprint_pairs
 from darpan_spark.rules.pairs import columns_of
-from darpan_spark.stages.base_diff import records_by_kind
-from darpan_spark.stages.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, Suspects
+from darpan_spark.runtime.engine import count_of
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.amounts import SHORT_PLACES, may_be_long, millionths
 from darpan_spark.values.numbers import read_number
 from darpan_spark.values.steps import Steps

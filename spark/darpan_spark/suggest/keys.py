@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, product
 
-from darpan_spark.model import Normalizer
 from darpan_spark.suggest.column import BARE_ID_WORDS, Column
 from darpan_spark.suggest.sample import Sample
+from darpan_spark.values.notation import Normalizer
 
 CompareId = tuple[str | None, ...]
 _CANDIDATES = 10  # fields a side, and keys

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from darpan_spark.errors import counted
-from darpan_spark.model import SIDES
+from darpan_spark.sides import SIDES
 from darpan_spark.suggest.keys import Key
 from darpan_spark.suggest.pairs import Pair
 from darpan_spark.suggest.sample import Sample

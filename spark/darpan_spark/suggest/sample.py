@@ -8,10 +8,11 @@ from typing import Any
 from upath import UPath
 
 from darpan_spark.errors import DarpanError, private
-from darpan_spark.model import SIDES, Source
-from darpan_spark.readers import read
+from darpan_spark.model import Source
+from darpan_spark.readers.fields import split_path
 from darpan_spark.readers.reading import MB, Field, Reading
-from darpan_spark.staged import split_path
+from darpan_spark.readers.records import read
+from darpan_spark.sides import SIDES
 from darpan_spark.suggest.column import DAY_FORMATS, Column, day, is_measure
 
 _MOST_ROWS = 50_000
@@ -52,13 +53,13 @@ def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: 
 
 def _sample(reading: Reading, stated: Source) -> Sample:
     rows, size, whole, values = 0, 0, True, dict[Field, list[str | None]]()
-    with closing(read(reading)) as batches:
-        for batch in batches:
-            for field, column in batch.columns.items():
+    with closing(read(reading)) as chunks:
+        for chunk in chunks:
+            for field, column in chunk.columns.items():
                 held = values.setdefault(field, [])
                 held += [None] * (rows - len(held)) + column.to_pylist()
                 size += column.nbytes
-            rows += batch.rows
+            rows += chunk.rows
             if rows >= _MOST_ROWS or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
                 whole = False
                 break

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.engine import Engine, count_of
+from darpan_spark.runtime.engine import Engine, count_of
 from darpan_spark.values.numbers import read_number
 from darpan_spark.values.sizes import Measured
 from darpan_spark.values.steps import Steps

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from darpan_spark.model import Normalizer
+from darpan_spark.values.notation import Normalizer
 from darpan_spark.values.steps import blank_as_null
 
 _GID = r"\Agid://shopify/[A-Za-z0-9_]+/[0-9]+(?:\?.*)?\z"

@@ -1,13 +1,13 @@
 """Automations and their executions."""
 
-from darpan.web.api.methods.runs import run_result, status_of
-from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
-from darpan.sources import connections
 from darpan.access.caller import Caller, Role
 from darpan.automations import manage
 from darpan.automations.document import AutomationDocument
 from darpan.automations.manage import AutomationView, ExecutionView
+from darpan.sources import connections
 from darpan.store.runs import Launcher
+from darpan.web.api.methods.runs import run_result, status_of
+from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
 
 
 class SaveAutomation(Params):

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from darpan.web.api.registry import SETTINGS, Answer, Id, ListParams, Params, method, paged
-from darpan.alerts import chat_spaces, subscriptions
 from darpan.access.caller import Caller, Role
+from darpan.alerts import chat_spaces, subscriptions
 from darpan.alerts.chat_spaces import SpaceView
+from darpan.web.api.registry import SETTINGS, Answer, Id, ListParams, Params, method, paged
 
 
 class SaveSpace(Params):

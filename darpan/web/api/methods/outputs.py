@@ -4,16 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
-from darpan.review import annotations, differences
-from darpan.runs import outputs
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
+from darpan.review import annotations, differences
 from darpan.review.differences import Difference
+from darpan.runs import outputs
 from darpan.runs.outputs import Descriptor
-from darpan_spark.exports import MEDIA_TYPES, chunks
-from darpan_spark.history.ledger import State
+from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
 from darpan_spark.model import Text
+from darpan_spark.open_items.history import State
+from darpan_spark.output.exports import MEDIA_TYPES, chunks
 from darpan_spark.result import DifferenceType
 
 MAX_CONTENT = 32 << 20

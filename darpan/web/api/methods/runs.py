@@ -5,15 +5,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from darpan.access.caller import Caller, Role
+from darpan.alerts import subscriptions
+from darpan.errors import NotFound
+from darpan.runs import batches, outputs, results
+from darpan.runs.results import ResultView
+from darpan.sources import uploads
 from darpan.web.api.methods.outputs import OfSavedRun, generated_output
 from darpan.web.api.registry import Answer, Id, Params, method, paged
-from darpan.runs import batches, outputs, results
-from darpan.alerts import subscriptions
-from darpan.sources import uploads
-from darpan.access.caller import Caller, Role
-from darpan.errors import NotFound
-from darpan.runs.results import ResultView
-from darpan_spark.model import SIDES
+from darpan_spark.sides import SIDES
 
 Name = Annotated[str, Field(max_length=255, description="Its extension gives the format")]
 

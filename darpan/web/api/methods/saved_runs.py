@@ -1,9 +1,9 @@
 """Saved runs and rule sets."""
 
-from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
-from darpan.saved_runs import versions as saved_runs
 from darpan.access.caller import Caller, Role
+from darpan.saved_runs import versions as saved_runs
 from darpan.saved_runs.versions import Version
+from darpan.web.api.registry import Answer, Id, ListParams, Params, method, paged
 from darpan_spark.model import RuleSet, SavedRun
 
 

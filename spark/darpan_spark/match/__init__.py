@@ -1,0 +1,1 @@
+"""Find which records belong together, and which have no partner."""

@@ -1,0 +1,62 @@
+"""Page through, search and look up the differences in Parquet files, a row group at a time."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from upath import UPath
+
+from darpan_spark.output.published import as_dicts
+from darpan_spark.runtime.files import read_span, row_groups
+
+
+def page(
+    paths: Sequence[UPath], span: range, query: str, offset: int, size: int | None
+) -> tuple[list[dict[str, Any]], int]:
+    """Some of the differences in `span` whose key or values hold `query`, and how many do in all."""
+    window = slice(offset, None if size is None else offset + size)
+    if not query:
+        return [row for batch in read_span(paths, span[window]) for row in as_dicts(batch)], len(span)
+    hits = _search(tuple(paths), span, query)
+    wanted, rows = hits[window], []
+    for file, group, positions in row_groups(paths):
+        if len(here := wanted[(wanted >= positions.start) & (wanted < positions.stop)]):
+            rows += as_dicts(file.read_row_group(group).take(here - positions.start))
+    return rows, len(hits)
+
+
+def with_keys(
+    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None
+) -> list[dict[str, Any]]:
+    """Every difference under some compare IDs. Row groups whose range of keys excludes them are not read."""
+    rows: list[dict[str, Any]] = []
+    ordered = sorted(compare_ids)  # by code point, which is also the order of Parquet's UTF-8 bytes
+    wanted = pa.array(ordered, pa.string())
+    for file, group, _ in row_groups(paths) if compare_ids else ():
+        known = file.metadata.row_group(group).column(file.schema.names.index("compare_id")).statistics
+        if known and known.has_min_max and bisect_left(ordered, known.min) == bisect_right(ordered, known.max):
+            continue
+        found = pc.is_in(file.read_row_group(group, ["compare_id"])[0], wanted)
+        if pc.any(found).as_py():
+            rows += as_dicts(file.read_row_group(group, columns).filter(found))
+    return rows
+
+
+@lru_cache(maxsize=8)  # the files never change, and the next page repeats the search
+def _search(paths: tuple[UPath, ...], span: range, query: str) -> NDArray[np.int64]:
+    hits = [np.empty(0, np.int64)]
+    spelt = dict.fromkeys(("compare_id", "left_value", "right_value"), query)
+    spelt["record"] = msgspec.json.encode(query).decode()[1:-1]  # JSON escapes quotes and backslashes
+    for file, group, positions in row_groups(paths):
+        if positions.start < span.stop and span.start < positions.stop:
+            rows = file.read_row_group(group, list(spelt))
+            found = (pc.match_substring(rows[n], text, ignore_case=True).fill_null(False) for n, text in spelt.items())
+            hits.append(np.flatnonzero(reduce(pc.or_, found).to_numpy()) + positions.start)
+    everywhere = np.concatenate(hits)
+    return everywhere[(everywhere >= span.start) & (everywhere < span.stop)]

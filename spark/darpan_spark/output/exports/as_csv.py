@@ -1,0 +1,36 @@
+"""The differences as CSV that is safe to open in a spreadsheet."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from darpan_spark.output.published import DIFFERENCES, Output
+from darpan_spark.runtime.parallel import mapped
+
+_FORMULA_STARTS = pa.array([bytes([start]) for start in b"=+-@\t\r"])
+_SIGNED_NUMBER = r"^[+-][.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?$"
+
+
+def csv_chunks(output: Output) -> Iterator[bytes]:
+    """Stream a header and one row for each difference."""
+    yield f"{','.join(DIFFERENCES.names)}\n".encode()
+    yield from mapped(_lines, output.differences())
+
+
+def _lines(batch: pa.RecordBatch) -> bytes:
+    columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns]
+    text = pa.BufferOutputStream()
+    csv.write_csv(pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False))
+    lines: bytes = text.getvalue().to_pybytes()
+    return lines
+
+
+def _defused(values: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    risky = pc.is_in(pc.binary_slice(values.cast(pa.binary()), 0, 1), _FORMULA_STARTS)
+    if not risky.true_count:
+        return values
+    risky = pc.and_not(risky, pc.match_substring_regex(values, _SIGNED_NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", values, ""), values)

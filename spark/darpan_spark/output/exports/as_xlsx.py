@@ -1,0 +1,121 @@
+"""The result as a workbook: a summary, and a sheet for each kind of difference."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from types import SimpleNamespace
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
+
+from darpan_spark.output.exports.sheets import Cell, Sheets
+from darpan_spark.output.published import BASE_NAMES, DROPPED, RULE_NAMES, Output
+from darpan_spark.result import DifferenceType, Result
+from darpan_spark.sides import SIDES
+
+_ONE_SIDED: dict[DifferenceType, str] = {
+    "ONLY_IN_LEFT": "Only in left",
+    "ONLY_IN_RIGHT": "Only in right",
+    "DUPLICATE_KEY": "Duplicate keys",
+}
+_ACCOUNTING = {
+    "only_here": "Only here",
+    "duplicates": "Duplicate key",
+    "no_key": "No key",
+    "filtered": "Filtered out",
+    "merged": "Merged by group",
+}
+_TOTALS = {
+    "left": "Left sum",
+    "right": "Right sum",
+    "gap": "Gap",
+    "only_in_left": "Only in left",
+    "only_in_right": "Only in right",
+    "duplicates": "Duplicate keys",
+    "no_key": "No key",
+    "changed": "Changed values",
+    "unreadable": "Unreadable values",
+}
+
+
+def write_xlsx(output: Output, sink: BinaryIO) -> None:
+    with tempfile.TemporaryDirectory() as scratch, _lent(sink) as lent:
+        workbook = Workbook(lent, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        sheets = Sheets(workbook)
+        summary, row = workbook.add_worksheet("Summary"), 0
+        summary.set_column(0, len(_TOTALS), 20)
+        for header, *lines in _summary(output.result):
+            sheets.row(summary, row, header, sheets.bold)
+            for offset, line in enumerate(lines, 1):
+                sheets.row(summary, row + offset, line)
+            row += len(lines) + 2
+
+        for kind, title in _ONE_SIDED.items():
+            _spread(sheets, title, partial(output.differences, output.span(kind)), BASE_NAMES[1:])
+        _spread(sheets, "No key", output.dropped, DROPPED.names)
+        broken = output.differences(output.span("RULE"))
+        sheets.table("Broken rules", RULE_NAMES[1:], _rows(broken, RULE_NAMES[1:]))
+        workbook.close()
+
+
+@contextmanager
+def _lent(sink: BinaryIO) -> Iterator[SimpleNamespace]:
+    """After an error XlsxWriter leaves its zip file open, to write on and print a traceback when it is collected."""
+    lent = SimpleNamespace(write=sink.write, tell=sink.tell, seek=sink.seek, flush=sink.flush)
+    try:
+        yield lent
+    except FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        vars(lent).update(write=len, tell=lambda: 1 << 62, seek=lambda *_: 0, flush=lambda: None)
+
+
+def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
+    """Blocks of lines, each under its heading."""
+    summary = result.summary
+    sides = [summary.side(side) for side in SIDES]
+    yield [[result.verdict]]
+    yield [
+        [None, *(side.label for side in sides)],
+        ["File", *(result.files[side].name for side in SIDES)],
+        ["Rows", *(side.rows for side in sides)],
+        ["Matched", summary.matched, summary.matched],
+        *([title, *(getattr(side, name) for side in sides)] for name, title in _ACCOUNTING.items()),
+    ]
+    if summary.rules:
+        lines: list[Sequence[Cell]] = [[r.id, r.severity, r.differences, r.message] for r in summary.rules]
+        yield [["Rule", "Severity", "Differences", "Message"], *lines]
+    if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
+        lines = [
+            [
+                rule,
+                *(getattr(sums, name) for name in _TOTALS),
+                "Mixed currencies" if sums.mixed_currencies else None,
+            ]
+            for rule, sums in totals
+        ]
+        yield [["Control totals", *_TOTALS.values()], *lines]
+    if result.warnings:
+        yield [["Warnings"], *([warning] for warning in result.warnings)]
+
+
+def _spread(sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]) -> None:
+    """Give each field of the record, which comes last in `names`, a column. A first pass finds them all."""
+    fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
+    rows = ([*row[:-1], *map(_record(row).get, fields)] for row in _rows(batches(), names))
+    sheets.table(title, [*names[:-1], *fields], rows)
+
+
+def _rows(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
+    for batch in batches:
+        yield from zip(*(batch[name].to_pylist() for name in names), strict=True)
+
+
+def _record(row: Sequence[Cell]) -> dict[str, Cell]:
+    record: dict[str, Cell] = msgspec.json.decode(str(row[-1]))
+    return record

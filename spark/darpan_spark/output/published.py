@@ -1,0 +1,94 @@
+"""Read a published output. This needs no engine, and never loads all the differences."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from upath import UPath
+
+from darpan_spark.result import DifferenceType, Result
+from darpan_spark.runtime.files import read_json, read_span, stream
+
+DIFFERENCES = pa.schema(
+    [
+        ("type", pa.string()),
+        ("compare_id", pa.string()),
+        ("side", pa.string()),
+        ("row", pa.int64()),
+        ("record", pa.string()),  # a JSON object
+        ("rule", pa.string()),
+        ("left_value", pa.string()),
+        ("right_value", pa.string()),
+        ("severity", pa.string()),
+        ("message", pa.string()),
+        ("left_row", pa.int64()),
+        ("right_row", pa.int64()),
+    ]
+)
+DROPPED = pa.schema([DIFFERENCES.field(name) for name in ("side", "row", "record")])
+BASE_NAMES = tuple(DIFFERENCES.names[:5])
+RULE_NAMES = (*DIFFERENCES.names[:2], *DIFFERENCES.names[5:])
+
+
+@dataclass(frozen=True)
+class Output:
+    """A folder of differences, ordered by type, rule, compare ID, side and row."""
+
+    folder: UPath
+    extra: Mapping[str, Any] = field(default_factory=dict)  # what a stored run adds to the JSON result
+
+    @property
+    def result_file(self) -> UPath:
+        return self.folder / "result.json"
+
+    @property
+    def differences_file(self) -> UPath:
+        return self.folder / "differences.parquet"
+
+    @property
+    def dropped_file(self) -> UPath:
+        return self.folder / "dropped.parquet"
+
+    @property
+    def matched_folder(self) -> UPath:
+        """The compare IDs that matched, which are kept for incremental batches only."""
+        return self.folder / "matched"
+
+    @cached_property
+    def result(self) -> Result:
+        return read_json(self.result_file, Result)
+
+    def span(self, kind: DifferenceType | None = None, rule: str | None = None) -> range:
+        """The positions of the differences of one type or rule, which the order keeps together."""
+        summary, start = self.result.summary, 0
+        if not kind and rule is None:
+            return range(summary.total_differences)
+        sections: list[tuple[DifferenceType, str | None, int]] = [
+            *((name, None, count) for name, count in summary.by_type.items() if name != "RULE"),
+            *(("RULE", each.id, each.differences) for each in summary.rules),
+        ]
+        for name, rule_id, count in sections:
+            if kind in (None, name) and rule in (None, rule_id):
+                return range(start, start + (summary.by_type[name] if rule is None else count))
+            start += count
+        return range(0)
+
+    def differences(self, span: range | None = None) -> Iterator[pa.RecordBatch]:
+        """Stream the differences at some positions, or all of them."""
+        return read_span([self.differences_file], self.span() if span is None else span)
+
+    def dropped(self) -> Iterator[pa.RecordBatch]:
+        return stream([self.dropped_file])
+
+
+def as_dicts(batch: pa.RecordBatch | pa.Table) -> list[dict[str, Any]]:
+    """A few differences or dropped records, shaped as in the JSON result."""
+    shaped = []
+    for row in batch.to_pylist():
+        unused = {*BASE_NAMES} - {*RULE_NAMES} if row.get("type") == "RULE" else {*RULE_NAMES} - {*BASE_NAMES}
+        kept = {k: v for k, v in row.items() if k not in unused and (k != "message" or v is not None)}
+        shaped.append({**kept, "record": msgspec.json.decode(kept["record"])} if "record" in kept else kept)
+    return shaped

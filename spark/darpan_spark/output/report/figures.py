@@ -1,0 +1,62 @@
+"""What a result's pictures and labels are drawn from."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from darpan_spark.result import DifferenceType, HistoryCounts, Result, Summary
+from darpan_spark.sides import Side
+
+WHERE_ROWS_WENT = {
+    "only_here": "Only here",
+    "duplicates": "Duplicated key",
+    "no_key": "Blank key",
+    "filtered": "Filtered out",
+    "merged": "Merged by group",
+}
+_THINNEST = 0.8  # percent: one stray row among millions must still show
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    title: str
+    rows: int
+    start: float  # percent of the longer side
+    width: float
+
+
+def segments(summary: Summary, side: Side) -> list[Segment]:
+    """Where a side's rows went, as the parts of a bar. Both sides have one scale."""
+    parts = {each: _parts(summary, each) for each in (side, "right" if side == "left" else "left")}
+    longest = max(summary.left.rows, summary.right.rows, 1)
+    widths = {
+        each: [max(100 * rows / longest, _THINNEST) if rows else 0 for _, _, rows in its] for each, its in parts.items()
+    }
+    scale = 100 / max(100, *map(sum, widths.values()))
+    return [
+        Segment(*part, round(sum(widths[side][:index]) * scale, 3), round(widths[side][index] * scale, 3))
+        for index, part in enumerate(parts[side])
+    ]
+
+
+def tone(result: Result, history: HistoryCounts | None) -> Literal["good", "differs", "unsure"]:
+    """A clean match compared values, left no record out, and has no earlier difference still open."""
+    summary = result.summary
+    if summary.total_differences:
+        return "differs"
+    whole = result.status == "SUCCESS" and summary.rules and not summary.dropped
+    return "good" if whole and not (history and history.open) else "unsure"
+
+
+def type_titles(summary: Summary) -> dict[DifferenceType, str]:
+    return {
+        "ONLY_IN_LEFT": f"Only in {summary.left.label}",
+        "ONLY_IN_RIGHT": f"Only in {summary.right.label}",
+        "DUPLICATE_KEY": "Duplicated key",
+        "RULE": "Broken rule",
+    }
+
+
+def _parts(summary: Summary, side: str) -> list[tuple[str, str, int]]:
+    went = [(name, title, getattr(getattr(summary, side), name)) for name, title in WHERE_ROWS_WENT.items()]
+    return [("matched", "Matched", summary.matched), *went]

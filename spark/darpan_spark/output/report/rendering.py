@@ -1,0 +1,63 @@
+"""The Jinja environment: everything is escaped, and a missing name is an error."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+
+import yaml
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from darpan_spark.errors import counted
+from darpan_spark.output.report import figures, marking
+from darpan_spark.sides import SIDES, UNIT_SEPARATOR
+
+_PACKAGE = "darpan_spark.output.report"
+
+
+def environment(*packages: str) -> Environment:
+    """With the shared templates, and those in the `templates` folder of each package."""
+    made = Environment(
+        loader=ChoiceLoader([PackageLoader(each) for each in (*packages, _PACKAGE)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters.update(
+        n="{:,}".format,
+        amount=lambda text: f"{Decimal(text):,f}",
+        nonzero=lambda text: bool(Decimal(text)),
+        counted=counted,
+        day=_day,
+        moment=_moment,
+        sentence=lambda text: text[:1].upper() + text[1:],
+        shown=marking.shown,
+        yaml=lambda document: yaml.safe_dump(document, sort_keys=False, allow_unicode=True),
+    )
+    made.globals.update(
+        SIDES=SIDES,
+        UNIT_SEPARATOR=UNIT_SEPARATOR,
+        marked=marking.marked,
+        segments=figures.segments,
+        tone=figures.tone,
+        type_titles=figures.type_titles,
+        zip=zip,
+    )
+    return made
+
+
+@cache
+def stylesheet() -> str:
+    folder = files(_PACKAGE) / "templates"
+    return "".join((folder / name).read_text("utf-8") for name in ("base.css", "result.css"))
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
+def _moment(moment: datetime) -> str:
+    moment = moment.astimezone(UTC)
+    return f"{_day(moment)}, {moment:%H:%M} UTC"

@@ -1,0 +1,46 @@
+"""A result as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+from typing import BinaryIO
+
+from darpan_spark.output.published import Output, as_dicts
+from darpan_spark.output.report.rendering import environment, stylesheet
+from darpan_spark.runtime.files import read_span
+
+MOST_ROWS = 5_000  # more, and a browser is slow to open the file
+_MOST_VALUES = 100_000
+
+
+def write_html(output: Output, sink: BinaryIO) -> None:
+    """Of a large output, this holds the first differences of each type and rule, and says so."""
+    result, summary = output.result, output.result.summary
+    most = _room(output)
+    spans = [output.span(kind) for kind in summary.by_type if kind != "RULE"]
+    spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span]
+    if not holds_every_difference(output):
+        spans = [span[: max(most // len(spans), 1)] for span in spans]
+    style_hash = base64.b64encode(hashlib.sha256(stylesheet().encode()).digest()).decode()
+    page = (
+        environment()
+        .get_template("report.html")
+        .stream(
+            result=result,
+            stored=output.extra,
+            differences=[row for span in spans for b in output.differences(span) for row in as_dicts(b)],
+            dropped=[row for b in read_span([output.dropped_file], range(most)) for row in as_dicts(b)],
+            style=stylesheet(),
+            style_hash=style_hash,
+        )
+    )
+    page.enable_buffering(500)
+    sink.writelines(text.encode() for text in page)
+
+
+def holds_every_difference(output: Output) -> bool:
+    return output.result.summary.total_differences <= _room(output)
+
+
+def _room(output: Output) -> int:
+    widest = max(1, *(len(file.fields) for file in output.result.files.values()))
+    return max(min(MOST_ROWS, _MOST_VALUES // widest), 1)

@@ -1,0 +1,1 @@
+"""Turn staged rows into the records to compare: filtered, keyed and rolled up."""

@@ -1,0 +1,144 @@
+"""One side's records: filtered, keyed and, where the source says so, rolled up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from darpan_spark.errors import BadInput
+from darpan_spark.expressions import translate as sql
+from darpan_spark.expressions.tree import Node
+from darpan_spark.model import Comparison, Source
+from darpan_spark.prepare.found import NormalizedDatasets, NormalizedSide
+from darpan_spark.prepare.group import roll_up
+from darpan_spark.readers.fields import StagedFile
+from darpan_spark.readers.found import StagedSources
+from darpan_spark.runtime.engine import Engine, keep
+from darpan_spark.runtime.slices import in_slice
+from darpan_spark.sides import SIDES, UNIT_SEPARATOR, Side
+from darpan_spark.values.normalizers import normalized
+from darpan_spark.values.sizes import TooManyDigits
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A plan over the staged columns, which is cheaper to run again than to store."""
+
+    engine: Engine
+    comparison: Comparison
+    sources: StagedSources
+    side: Side
+    found: NormalizedSide
+
+    def __post_init__(self) -> None:
+        self.engine.prepare_for(self.sources.tables)
+
+    @classmethod
+    def both(cls, engine: Engine, comparison: Comparison, normalized: NormalizedDatasets) -> dict[Side, Self]:
+        return {side: cls(engine, comparison, normalized.staged, side, normalized.sides[side]) for side in SIDES}
+
+    @property
+    def source(self) -> Source:
+        return self.comparison.source(self.side)
+
+    @property
+    def staged(self) -> StagedFile:
+        return self.sources.sides[self.side]
+
+    @property
+    def title(self) -> str:
+        return self.sources.title(self.comparison, self.side)
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"c{index}" for index in range(len(self.staged.fields))]
+
+    def column(self, field: str, setting: str) -> str:
+        with self.sources.naming(self.comparison, self.side, setting):
+            return f"c{self.staged.index(field)}"
+
+    @cached_property
+    def key_columns(self) -> list[str]:
+        return [self.column(key.field, "key") for key in self.source.key]
+
+    @cached_property
+    def key_parts(self) -> list[Column]:
+        keys = zip(self.key_columns, self.source.key, strict=True)
+        return [normalized(F.col(column), key.normalizer) for column, key in keys]
+
+    @cached_property
+    def summed(self) -> list[str]:
+        return [self.column(field, "group") for field in self.source.group.sum] if self.source.group else []
+
+    @cached_property
+    def where(self) -> Node | None:
+        if not self.source.where:
+            return None
+        from darpan_spark.expressions.parse import parse
+
+        return parse(self.source.where, qualified=False)
+
+    def where_field(self, field: Node) -> Column:
+        return F.col(self.column(field.value, "where"))
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        """Every staged row."""
+        return self.engine.read(self.sources.records[self.side], row="long", **dict.fromkeys(self.columns, "string"))
+
+    def judged(self) -> tuple[DataFrame, Column]:
+        """Every row, and whether `where` keeps it: it does unless the condition is false."""
+        if not self.where:
+            return self.rows, F.lit(True)
+        digits = self.found.digits
+        frame = sql.with_reads(self.rows, self.where.find("read"), self.where_field, self.source, digits)
+        try:
+            return frame, F.coalesce(sql.translate(self.where, self.where_field, digits), F.lit(True))
+        except TooManyDigits as error:
+            raise BadInput(self.title, f"where: {error}") from None
+
+    @cached_property
+    def kept(self) -> DataFrame:
+        return keep(*self.judged()).select("row", *self.columns) if self.found.filtered else self.rows
+
+    @property
+    def records(self) -> DataFrame:
+        """The kept rows that have a key, with `compare_id` and its `key_hash`."""
+        return in_slice(self._keyed)
+
+    @cached_property
+    def _keyed(self) -> DataFrame:
+        if not self.staged.rows:
+            return self.rows.withColumns({"compare_id": F.lit(""), "key_hash": F.lit(0).cast("long")})
+        # concat_ws would skip a blank field, but `normalize` has failed the run if there is one.
+        parts = self.key_parts
+        frame = self.kept.withColumn("compare_id", F.concat_ws(UNIT_SEPARATOR, *parts) if parts[1:] else parts[0])
+        if self.found.no_key:
+            frame = frame.where(F.col("compare_id").isNotNull())
+        return frame.withColumn("key_hash", F.xxhash64("compare_id"))
+
+    def rolled_up(self, records: DataFrame, columns: Iterable[str], carried: Sequence[str] = ()) -> DataFrame:
+        """Some columns of `records`, one row a key if the source has `group`. `size` counts the rows in each."""
+        keys, wanted = ["key_hash", "compare_id", *carried], list(dict.fromkeys(columns))
+        if not (self.source.group and self.staged.rows):
+            return records.select(*keys, "row", F.lit(1).cast("long").alias("size"), *wanted)
+        sums = {column: self.found.digits[column] for column in self.summed if column in wanted}
+        return roll_up(records, keys, wanted, sums, self.source.decimal, self.side)
+
+    def size(self, columns: int, records: int) -> int:
+        """About how many bytes a join holds for this many records, with a key and `columns` columns."""
+        value = self.staged.size // max(self.staged.rows * len(self.columns), 1) + 16
+        return records * (64 + value * (columns + len(self.source.key)) * 2)
+
+
+def padded(frame: DataFrame, dataset: Dataset, width: int, *others: str | Column) -> DataFrame:
+    """One side's columns, filled up to `width` so that both sides fit one table."""
+    blanks = (F.lit(None).cast("string").alias(f"c{index}") for index in range(len(dataset.columns), width))
+    return frame.select(*others, F.lit(dataset.side).alias("side"), *dataset.columns, *blanks)
+
+
+def width_of(datasets: dict[Side, Dataset]) -> int:
+    return max(len(dataset.columns) for dataset in datasets.values())

@@ -1,0 +1,130 @@
+"""What CSV and Excel share: finding the header, and telling records from other rows."""
+
+import re
+from collections.abc import Generator, Iterable, Sequence
+from functools import reduce
+from itertools import islice
+from statistics import median_high
+
+import pyarrow.compute as pc
+
+from darpan_spark.errors import counted, listed
+from darpan_spark.model import Source
+from darpan_spark.readers.fields import cleaned, folded, no_such_field, positions
+from darpan_spark.readers.reading import Chunk, Field, Reading
+
+Row = Sequence[str]
+SEARCHED_ROWS = 200
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
+
+
+def find_header(rows: Sequence[Row], source: Source) -> int | None:
+    """The position of the first row that holds all the key fields, or of the first at all if that is settled.
+
+    A lone cell that names the key is a title if a wider row names it too.
+    """
+    if source.header is not True or source.skip_rows is not None:
+        first = next((i for i, row in enumerate(rows) if filled(row)), None)
+        return first if first is None or source.header is not True or holds_key(rows[first], source) else None
+    if not source.key:
+        return likely_header(rows)
+    lone = None
+    for i, row in enumerate(rows):
+        if holds_key(row, source):
+            if filled(row) > 1:
+                return i
+            lone = i if lone is None else lone
+    return lone
+
+
+def likely_header(rows: Sequence[Row]) -> int | None:
+    """The first row that is as full as most, though the corner above a column of labels may be empty."""
+    counts = [filled(row) for row in rows]
+    if not any(counts):
+        return None
+    # Titles do not count, nor does the last row, which is no header if there are records.
+    used = list(filter(None, counts))
+    usual = median_high([n for n in used[:-1] if n > 1] or used[:1])
+    return next(i for i, n in enumerate(counts) if n and n + (not cleaned(rows[i][0])) >= usual)
+
+
+def header_without_key(rows: Sequence[Row], reading: Reading) -> int:
+    """Refuse a table in which no row holds the key, unless it has no records whose fields to check."""
+    used = [i for i, row in enumerate(rows) if filled(row)]
+    skipping = reading.source.skip_rows is not None
+    if not used:
+        raise reading.refusal("no row is left after `skip_rows`.") if skipping else reading.empty()
+    names = [cleaned(cell) for cell in rows[used[0] if skipping else likely_header(rows) or 0] if cleaned(cell)]
+    missing = [key.field for key in reading.source.key if not positions(key.field, names)]
+    if len(used) == 1:
+        reading.warn(f"its only row does not name {listed(missing)}. If that row is a record, set `header`.")
+        return used[0]
+    raise reading.refusal(
+        f"{no_such_field(missing[0], names)} If its column names were not found, "
+        f"set `skip_rows`, `header` or `{'sheet' if reading.format == 'xlsx' else 'delimiter'}`."
+    )
+
+
+def fields_at(rows: Sequence[Row], start: int, reading: Reading) -> list[Field]:
+    """Name the columns of the table that starts at a row, and mention the rows above it."""
+    source, row = reading.source, rows[start]
+    if skipped := start + (source.skip_rows or 0):
+        reading.warn(f"skipped {counted(skipped, 'line')} above the table.")
+    # A row that lacks the key may be a record, whose values must not become names.
+    if source.header is True and holds_key(row, source):
+        names = list(row)
+        for i, other in enumerate(rows[start + 1 : start + 10] if source.key else (), skipped + 1):
+            if source.skip_rows is None and other != row and holds_key(other, source):
+                reading.warn(f"line {i + 1} also names the key. If it is the header, set `skip_rows: {i}`.")
+                break
+    else:
+        names = list(source.header if isinstance(source.header, tuple) else map(_unnamed, range(len(row))))
+    reading.limit_fields(len(names))
+    return [Field(cleaned(name), place) for place, name in enumerate(names)]
+
+
+def records(chunks: Iterable[Chunk], reading: Reading) -> Generator[Chunk, None, None]:
+    """Leave out empty rows, and the columns that have neither a name nor a value."""
+    empty = repeats = 0
+    last: list[str | None] = []
+    for rows, columns in chunks:
+        if rows and all(values.null_count for values in columns.values()):
+            used = reduce(pc.or_, (values.is_valid() for values in columns.values()))
+            if used.false_count:
+                empty, rows = empty + used.false_count, used.true_count
+                columns = {field: values.filter(used) for field, values in columns.items()}
+        repeats += _header_repeats(Chunk(rows, columns))
+        last = [values[-1].as_py() for values in islice(columns.values(), 5)] if rows else last
+        kept = {field: values for field, values in columns.items() if field.name or values.null_count < rows}
+        yield Chunk(rows, {Field(name or _unnamed(place), place): v for (name, place), v in kept.items()})
+    if empty:
+        reading.warn(f"skipped {counted(empty, 'empty row')}.")
+    if _TOTAL.fullmatch(next(filter(None, last), "")):
+        reading.warn("its last row looks like a total, but is read as a record. `where` can leave it out.")
+    if repeats:
+        reading.warn(
+            f"the header is repeated in {counted(repeats, 'row')}, read as records. `where` can leave them out."
+        )
+
+
+def holds_key(row: Row, source: Source) -> bool:
+    return {folded(key.field) for key in source.key} <= set(map(folded, row))
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cleaned(cell))
+
+
+def _unnamed(place: int) -> str:
+    return f"column_{place + 1}"
+
+
+def _header_repeats(chunk: Chunk) -> int:
+    same = None
+    for field, values in chunk.columns.items():
+        if field.name:
+            here = pc.equal(values, field.name)
+            same = here if same is None else pc.and_(same, here)
+            if not same.true_count:
+                break
+    return 0 if same is None else int(same.true_count)

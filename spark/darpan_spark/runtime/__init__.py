@@ -1,0 +1,1 @@
+"""Spark, files and memory: what every stage runs on."""
