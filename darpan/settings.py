@@ -88,7 +88,14 @@ class Settings(Document):
 
     @property
     def origins(self) -> tuple[str, ...]:
-        return self.allowed_origins or (f"http://127.0.0.1:{DEFAULT_PORT}",)
+        """Unless they are set: where a server last listened, so that runs in other processes link to it too."""
+        if self.allowed_origins:
+            return self.allowed_origins
+        return (self.address_file.read_text() if self.address_file.exists() else f"http://127.0.0.1:{DEFAULT_PORT}",)
+
+    @property
+    def address_file(self) -> Path:
+        return self.home / "served.address"
 
     def result_link(self, result_id: str) -> str:
         return f"{self.app_base_url or self.origins[0]}/results/{result_id}"

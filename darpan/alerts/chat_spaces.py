@@ -8,7 +8,8 @@ from urllib.parse import parse_qs
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from darpan.access.caller import Caller, Role
+from darpan.access.caller import Caller, Role, operator
+from darpan.access.vault import Vault
 from darpan.app import App
 from darpan.errors import Refused
 from darpan.store.alerts import ChatSpace, Subscription
@@ -50,7 +51,7 @@ def save(
             raise Refused(f'there already is a chat space "{name}".')
         space.name = name
         if webhook and webhook.strip():
-            space.secret = caller.app.vault.seal(checked_webhook(webhook))
+            space.secret = Vault(caller.app).seal(checked_webhook(webhook))
         if active is not None:
             space.active = active
         session.add(space)
@@ -74,13 +75,13 @@ def delete(caller: Caller, space_id: str) -> None:
 
 def import_legacy(app: App, settings: Iterable[tuple[str, str]]) -> list[tuple[str, bool, int]]:
     """Turn (tenant, webhook) settings into spaces: all or none. Says for each if it was new, and how many it linked."""
-    wanted = [(app.operator(tenant), checked_webhook(url, f'tenant "{tenant}": ')) for tenant, url in settings]
+    wanted = [(operator(app, tenant), checked_webhook(url, f'tenant "{tenant}": ')) for tenant, url in settings]
     done = []
     with app.db.write() as session:
         for caller, url in wanted:
             new = not caller.find(session, ChatSpace, ChatSpace.name == IMPORTED_NAME)
             if new:
-                session.add(ChatSpace(tenant=caller.tenant, name=IMPORTED_NAME, secret=app.vault.seal(url)))
+                session.add(ChatSpace(tenant=caller.tenant, name=IMPORTED_NAME, secret=Vault(app).seal(url)))
             space = own_space(caller, session, IMPORTED_NAME)
             spaceless = Automation.tenant == caller.tenant, Automation.chat_space_id.is_(None)
             linking = update(Automation).where(*spaceless).values(chat_space_id=space.id).returning(Automation.id)

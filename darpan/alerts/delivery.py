@@ -6,10 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import msgspec
 from sqlalchemy import select, update
 
 from darpan.access.caller import Caller, Role
+from darpan.access.vault import Vault
 from darpan.alerts import chat
+from darpan.alerts.chat_text import chat_text
+from darpan.alerts.events import Event
 from darpan.app import App
 from darpan.store.alerts import ChatSpace, Delivery
 from darpan.store.base import now
@@ -103,6 +107,6 @@ def _post(app: App, space: ChatSpace | None, delivery: Delivery) -> chat.Failure
     if not (space and space.active and space.secret):
         return chat.Failure("the space was deactivated or deleted", retry=False)
     try:
-        return chat.post(app.vault.open(space.secret), delivery.text, delivery.id)
+        return chat.post(Vault(app).open(space.secret), chat_text(msgspec.convert(delivery.event, Event)), delivery.id)
     except DarpanError as error:
         return chat.Failure(str(error), retry=True)

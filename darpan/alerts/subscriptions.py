@@ -7,10 +7,9 @@ from sqlalchemy.orm import Session
 from darpan.access.caller import Caller, Role
 from darpan.alerts.chat_spaces import SpaceView, own_space
 from darpan.errors import Refused
-from darpan.runs.results import own_result
 from darpan.store.access import Membership
 from darpan.store.alerts import ChatSpace, Subscription
-from darpan.store.runs import ACTIVE
+from darpan.store.runs import ACTIVE, RunResult
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Subscribed:
 def subscribe(caller: Caller, result_id: str) -> Subscribed:
     """Ask to hear of a run's end, in the space that is the caller's default now."""
     with caller.write(Role.VIEWER) as session:
-        if own_result(caller, session, result_id).status not in ACTIVE:
+        if _result(caller, session, result_id).status not in ACTIVE:
             return Subscribed(False, reason="The run has already ended.")
         if not _subscription(caller, session, result_id):
             space = _default(caller, session)
@@ -62,8 +61,12 @@ def set_default_space(caller: Caller, space_id: str | None) -> SpaceView | None:
 
 
 def _subscription(caller: Caller, session: Session, result_id: str) -> Subscription | None:
-    own_result(caller, session, result_id)
+    _result(caller, session, result_id)
     return caller.find(session, Subscription, Subscription.run_result_id == result_id, Subscription.user == caller.name)
+
+
+def _result(caller: Caller, session: Session, result_id: str) -> RunResult:
+    return caller.get(session, RunResult, f'run result "{result_id}"', RunResult.id == result_id)
 
 
 def _membership(caller: Caller, session: Session) -> Membership:

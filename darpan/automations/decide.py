@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 import msgspec
 
 from darpan.automations.archive import WATCHED_FOR
-from darpan.automations.document import AutomationDocument, duration
+from darpan.automations.document import AutomationDocument
 from darpan.automations.firing import Firing
 from darpan.automations.listing import Listing
 from darpan.automations.pairs import Found, Pair
+from darpan.sources.durations import duration
 from darpan.sources.patterns import Dropped, State
 from darpan_spark.sides import Side
 

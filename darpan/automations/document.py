@@ -8,6 +8,8 @@ from typing import Annotated, Literal, Self
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from darpan.sources.durations import Duration, duration
+from darpan.sources.origins import Origin, Query, RemoteFile
 from darpan.sources.patterns import Pattern, Watched, checked_path
 from darpan.sources.query_text import checked_query, parameters_of
 from darpan_spark.model import Expression, Slug, Text, known_timezone
@@ -15,8 +17,6 @@ from darpan_spark.model.documents import Document
 from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.zones import zone
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-Duration = Annotated[str, Field(pattern=r"^[0-9]{1,5}[smhd]$", examples=["6h"])]
 Folder = Annotated[Text, AfterValidator(checked_path)]
 Window = Annotated[
     str,
@@ -25,7 +25,7 @@ Window = Annotated[
 ]
 
 
-class Feed(Document):
+class OriginDocument(Document):
     """Where one side comes from: files that fit `path`, or the rows of `query`."""
 
     connection: Slug
@@ -58,8 +58,8 @@ class AutomationDocument(Document):
     saved_run: Slug
     members: Annotated[tuple[Text, ...], Field(max_length=2)] = ()
     chat_space: Text | None = None
-    left: Feed
-    right: Feed
+    left: OriginDocument
+    right: OriginDocument
     schedule: Text | None = None
     timezone: Annotated[Text, AfterValidator(known_timezone)] = "UTC"
     window: Window | None = None
@@ -85,21 +85,30 @@ class AutomationDocument(Document):
         if not self.schedule and (self.window or not self.patterns):
             raise ValueError("`window`, or a query on both sides, needs a `schedule`.")
         dated = not self.schedule and any("date" in each for each in tokens)
-        if not (self.window or dated) and any(parameters_of(self.feed(side).query or "") for side in SIDES):
+        if not (self.window or dated) and any(parameters_of(self.side(side).query or "") for side in SIDES):
             raise ValueError(":start and :end need a `window`, or a {date} in the other side's path.")
         return self
 
-    def feed(self, side: Side) -> Feed:
+    def origin(self, side: Side, token: str) -> Origin:
+        """Where a side comes from, before any file of it has been seen."""
+        given = self.side(side)
+        if given.path:
+            return RemoteFile(given.connection, given.path, token=token, archive=given.archive)
+        return Query(given.connection, given.query or "", self.timezone)
+
+    def side(self, side: Side) -> OriginDocument:
         return self.left if side == "left" else self.right
 
     @property
     def patterns(self) -> dict[Side, Pattern]:
-        return {side: Pattern(path) for side in SIDES if (path := self.feed(side).path)}
+        return {side: Pattern(path) for side in SIDES if (path := self.side(side).path)}
 
     @property
     def watched(self) -> dict[Side, Watched]:
-        feeds = {side: self.feed(side) for side in SIDES}
-        return {side: Watched(feed.connection, feed.path, feed.archive) for side, feed in feeds.items() if feed.path}
+        origins = {side: self.side(side) for side in SIDES}
+        return {
+            side: Watched(given.connection, given.path, given.archive) for side, given in origins.items() if given.path
+        }
 
     @property
     def patience(self) -> timedelta:
@@ -122,7 +131,3 @@ class AutomationDocument(Document):
             end -= timedelta(end.weekday())
         days = {"previous_day": 1, "previous_week": 7}.get(self.window) or int(self.window.split("_")[1])
         return end - timedelta(days), end
-
-
-def duration(text: str) -> timedelta:
-    return timedelta(**{_UNITS[text[-1]]: int(text[:-1])})

@@ -11,11 +11,11 @@ from darpan.access.caller import Caller, Role
 from darpan.app import App
 from darpan.automations.document import AutomationDocument
 from darpan.runs import batches
-from darpan.sources.origins import Absent, Origin, Query, RemoteFile, Several
-from darpan.sources.patterns import Dropped, State, Watched, day_of
+from darpan.sources.origins import Absent, Origin, RemoteFile, Several, Unreachable
+from darpan.sources.patterns import Dropped, State, Watched, batch_name, day_of
 from darpan.store.automations import Automation, Execution
-from darpan.store.base import now
-from darpan.store.runs import Batch, Launcher, RunResult, Status, Trigger
+from darpan.store.base import as_json, now
+from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
 from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.zones import zone
 
@@ -28,6 +28,7 @@ class Firing:
     files: Mapping[Side, Sequence[Dropped]] = field(default_factory=dict)  # a side not named here is looked for later
     window: tuple[datetime, datetime] | None = None
     day: date | None = None
+    problem: str | None = None  # why its files could not be listed
 
     @classmethod
     def scheduled(cls, document: AutomationDocument, at: datetime) -> "Firing":
@@ -36,6 +37,10 @@ class Firing:
         day = (window[0] if window else at.astimezone(zone(document.timezone))).date()
         dated = any("date" in pattern.tokens for pattern in document.patterns.values())
         return cls(day.isoformat() if dated else "", {}, window, day if window or dated else None)
+
+    def __str__(self) -> str:
+        files = ", ".join(file.place for each in self.files.values() for file in each)
+        return self.problem or files or f"its fire for {self.day or 'now'}"
 
     @property
     def stamps(self) -> dict[Side, str | None]:
@@ -55,7 +60,11 @@ def fire(
     day = firing.day or day_of(firing.token)
     origins = {side: _origin(document, side, firing) for side in SIDES}
     covers = batches.midnight(day) if day else now()
-    batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, covers)
+    if batch := _unfilled(caller, session, document, firing.token, covers.date()):
+        batch.sources, batch.covers = as_json(origins), covers
+    else:
+        name = batch_name(firing.token)
+        batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, covers, name)
     batch.window = [moment.isoformat() for moment in firing.window or ()]
     return _execution(caller, session, document.id, batch, firing.token, firing.stamps, trigger, launcher)
 
@@ -71,7 +80,8 @@ def retry_failures(app: App) -> None:
     )
     with app.db.write() as session:
         for execution, result in session.execute(failed).all():
-            tries = session.scalar(select(func.count()).where(RunResult.batch_id == result.batch_id)) or 1
+            ran = RunResult.batch_id == result.batch_id, RunResult.status != Status.NO_DATA
+            tries = session.scalar(select(func.count()).where(*ran)) or 1
             if tries > len(RETRY_AFTER):
                 result.retryable = False
             elif result.finished_at and result.finished_at < now() - RETRY_AFTER[tries - 1]:
@@ -123,9 +133,25 @@ def _execution(
 
 
 def _origin(document: AutomationDocument, side: Side, firing: Firing) -> Origin:
-    feed = document.feed(side)
-    if not feed.path:
-        return Query(feed.connection, feed.query or "", document.timezone)
-    if side not in firing.files:
-        return RemoteFile(feed.connection, feed.path, token=firing.token, archive=feed.archive)
-    return file_origin(document.watched[side], firing.token, firing.files[side])
+    if firing.problem and side in firing.files:
+        return Unreachable(firing.problem)
+    if side in firing.files:
+        return file_origin(document.watched[side], firing.token, firing.files[side])
+    return document.origin(side, firing.token)
+
+
+def _unfilled(caller: Caller, session: Session, document: AutomationDocument, token: str, day: date) -> Batch | None:
+    """The day's batch, if it ended without files to fetch. A later firing takes it over, so that it is mended."""
+    mine = Execution.automation_id == document.id, Execution.token.in_({token, token[:10] if day_of(token) else "", ""})
+    fired = select(RunResult.batch_id).join(Execution).where(Execution.tenant == caller.tenant, *mine)
+    busy = select(RunResult.batch_id).where(RunResult.status.in_(ACTIVE))
+    start = batches.midnight(day)
+    same = Batch.saved_run_id == document.saved_run, Batch.covers >= start, Batch.covers < start + timedelta(1)
+    for batch in session.scalars(caller.own(Batch, *same, Batch.id.in_(fired), Batch.id.not_in(busy))):
+        if (
+            not batch.expired
+            and batches.lacks_files(batch)
+            and batch.members == list(document.members or batch.members)
+        ):
+            return batch
+    return None

@@ -17,7 +17,8 @@ from darpan.errors import NotFound
 from darpan.runs import outputs
 from darpan.sources.connections import open_files
 from darpan.sources.files import Entry, Files
-from darpan.sources.origins import KeptOriginal, RemoteFile, origin_of, originals_of
+from darpan.sources.originals import KeptOriginal, originals_of
+from darpan.sources.origins import RemoteFile, origins_of
 from darpan.store.automations import ArchivedFile, Automation, Execution
 from darpan.store.runs import ACTIVE, Batch, RunResult, Status
 from darpan_spark.errors import DarpanError
@@ -72,7 +73,7 @@ def _archive(caller: Caller, document: AutomationDocument, execution: Execution,
         same_token = archived_by(caller.tenant, document.id).where(ArchivedFile.token == execution.token)
         archived = session.scalars(same_token).all()
     for side, original in originals_of(batch).items():
-        origin, folder = origin_of(batch, side), document.feed(side).archive
+        origin, folder = origins_of(batch)[side], document.side(side).archive
         if not (folder and original.path and isinstance(origin, RemoteFile)):
             continue
         known = {row.archived_as: row for row in archived if row.side == side}

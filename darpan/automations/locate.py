@@ -1,45 +1,80 @@
 """Look for a batch's files when no sensor has seen them, as when an automation is run now."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from threading import Event
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from darpan.access.caller import Caller
 from darpan.automations import archive
-from darpan.automations.firing import file_origin
+from darpan.automations.document import AutomationDocument
+from darpan.automations.firing import automation_caller, file_origin
 from darpan.automations.listing import listing_of
 from darpan.automations.pairs import Found, Pair
 from darpan.errors import Refused
 from darpan.runs.attempt import Attempt
-from darpan.runs.batches import midnight
+from darpan.runs.batches import free_partition, midnight
+from darpan.sources.background import in_background, retried
 from darpan.sources.connections import open_files
-from darpan.sources.origins import Origin, RemoteFile
-from darpan.sources.patterns import State, Watched, day_of
+from darpan.sources.origins import RemoteFile, origins_of
+from darpan.sources.patterns import State, Watched, batch_name, day_of
 from darpan.store.automations import Execution
+from darpan.store.base import as_json
 from darpan.store.runs import ACTIVE, RunResult, Status
-from darpan_spark.errors import listed
+from darpan_spark.errors import DarpanError, listed
 from darpan_spark.sides import Side
 
+_GLANCE = 5  # seconds
 
-def locate(attempt: Attempt, unseen: Mapping[Side, RemoteFile]) -> dict[Side, Origin]:
+
+def newest_token(caller: Caller, document: AutomationDocument) -> str:
+    """The date or batch of the newest files, which names the batch. If they cannot be listed, its run says why."""
+    if not any(pattern.tokens for pattern in document.patterns.values()):
+        return ""
+    listing = in_background(
+        partial(_found, automation_caller(caller.app, caller.tenant), document.id, document.watched)
+    )
+    with suppress(DarpanError, TimeoutError):
+        return listing.result(_GLANCE).newest("").token
+    return ""
+
+
+def locate_files(attempt: Attempt) -> None:
+    """Replace each origin that has only a pattern by the files that fit it now."""
+    origins = origins_of(attempt.batch)
+    unseen = {side: each for side, each in origins.items() if isinstance(each, RemoteFile) and not each.path}
+    if not unseen or attempt.batch.originals or attempt.batch.expired:
+        return
     watched = {side: Watched(each.connection, each.pattern, each.archive) for side, each in unseen.items()}
+    with attempt.caller.read() as session:
+        automation_id = _latest_execution(session, attempt.batch.id).automation_id
+    found = retried(partial(_found, attempt.caller, automation_id, watched), Event())
+    pair = found.newest(next(iter(unseen.values())).token)
+    with attempt.committing() as (session, _):
+        execution, batch = _latest_execution(session, attempt.batch.id), attempt.batch
+        _refuse_to_leave_out(session, execution, found, pair)
+        if not batch.window and (day := day_of(pair.token)) and day != batch.covers.date():
+            batch.covers = midnight(day)
+            batch.partition = free_partition(session, batch, batch_name(pair.token))
+        execution.token = pair.token
+        located = {side: file_origin(watched[side], pair.token, files) for side, files in pair.files.items()}
+        batch.sources = as_json(origins | located)
+
+
+def _found(caller: Caller, automation_id: str, watched: Mapping[Side, Watched]) -> Found:
     listings = {}
     for side, each in watched.items():
-        with open_files(attempt.caller, each.connection) as files:
+        with open_files(caller, each.connection) as files:
             listings[side] = listing_of(files, each)
-    with attempt.committing() as (session, _):
-        execution = latest_execution(session, attempt.batch.id)
-        rows = archive.still_needed(session, execution.tenant, execution.automation_id, listings.values())
-        found = archive.with_archived(watched, listings, rows)
-        pair = found.newest(next(iter(unseen.values())).token)
-        _refuse_to_leave_out(session, execution, found, pair)
-        execution.token = pair.token
-        if not attempt.batch.window and (day := day_of(pair.token)):
-            attempt.batch.covers = midnight(day)
-    return {side: file_origin(watched[side], pair.token, files) for side, files in pair.files.items()}
+    with caller.read() as session:
+        archived = archive.still_needed(session, caller.tenant, automation_id, listings.values())
+    return archive.with_archived(watched, listings, archived)
 
 
-def latest_execution(session: Session, batch_id: str) -> Execution:
+def _latest_execution(session: Session, batch_id: str) -> Execution:
     fired = select(Execution).join(RunResult).where(RunResult.batch_id == batch_id)
     return session.scalars(fired.order_by(Execution.created_at.desc()).limit(1)).one()
 

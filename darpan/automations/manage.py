@@ -10,15 +10,15 @@ from darpan.access.caller import Caller, Role
 from darpan.alerts.chat_spaces import own_space
 from darpan.automations.document import AutomationDocument
 from darpan.automations.firing import Firing, fire
+from darpan.automations.locate import newest_token
 from darpan.runs.results import ResultView, viewed
 from darpan.saved_runs import versions as saved_runs
-from darpan.sources.connections import own_connection
+from darpan.sources.connections import check_takes
 from darpan.store.alerts import ChatSpace
 from darpan.store.automations import Automation, Execution
 from darpan.store.base import now
 from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import Launcher, RunResult, Trigger
-from darpan_spark.errors import InvalidDefinition
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def save(caller: Caller, document: AutomationDocument) -> AutomationView:
 def store(caller: Caller, session: Session, document: AutomationDocument) -> None:
     saved_runs.resolve(caller, session, document.saved_run, document.members)
     for use in (document.left, document.right, document.upload):
-        if use and (own_connection(caller, session, use.connection).kind == "sql") == bool(use.path):
-            raise InvalidDefinition(f'connection "{use.connection}" takes {"a query" if use.path else "a path"}.')
+        if use:
+            check_takes(caller, session, use.connection, "path" if use.path else "query")
     space = own_space(caller, session, document.chat_space) if document.chat_space else None
     row = caller.find(session, Automation, Automation.slug == document.id)
     if not row or any(row.document.get(name) != document.written().get(name) for name in ("schedule", "timezone")):
@@ -108,10 +108,12 @@ def delete(caller: Caller, slug: str) -> None:
 
 def run_now(caller: Caller, slug: str, launcher: Launcher) -> ExecutionView:
     """Fire it for the present window, or for the newest pair of files."""
+    caller.require(Role.MEMBER)
+    with caller.read() as session:
+        document = AutomationDocument.model_validate(_own(caller, session, slug).document)
+    firing = Firing.scheduled(document, now()) if document.schedule else Firing(newest_token(caller, document))
     with caller.write(Role.MEMBER) as session:
-        row = _own(caller, session, slug)
-        document = AutomationDocument.model_validate(row.document)
-        firing = Firing.scheduled(document, now()) if document.schedule else Firing()
+        _own(caller, session, slug)
         execution = fire(caller, session, document, firing, Trigger.RUN_NOW, launcher)
     return get_execution(caller, execution.id)
 

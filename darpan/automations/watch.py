@@ -18,12 +18,10 @@ from darpan.automations.document import AutomationDocument
 from darpan.automations.firing import Firing, automation_caller, fire
 from darpan.automations.listing import Host, Lister, Listing
 from darpan.automations.pairs import Found
-from darpan.runs import results
-from darpan.sources.origins import as_json
 from darpan.sources.patterns import Watched
 from darpan.store.automations import Automation, Execution
-from darpan.store.base import now
-from darpan.store.runs import Launcher, RunResult, Status, Trigger
+from darpan.store.base import as_json, now
+from darpan.store.runs import Launcher, Trigger
 from darpan_spark.errors import DarpanError
 from darpan_spark.sides import Side
 
@@ -32,8 +30,8 @@ _OUTAGE = timedelta(minutes=10)  # before people are told that a host cannot be 
 _FIRES_A_TICK = 50
 
 
-def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
-    """Look at every automation with this trigger, and say how many executions that made."""
+def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3, *, preview: bool = False) -> list[str]:
+    """Look at every automation with this trigger, and describe what that fired. A `preview` fires nothing."""
     with app.db.read() as session:
         rows = session.scalars(select(Automation).where(Automation.paused.is_(False))).all()
     watched, wanted, awaited = [], defaultdict[Host, set[Watched]](set), set[Host]()
@@ -49,7 +47,7 @@ def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
                 wanted[row.tenant, each.connection].add(each)
                 if firing or watch.seen or any(due.missed or not due.fired for due in watch.due):
                     awaited.add((row.tenant, each.connection))
-    found, fired = lister.listings(app, wanted, awaited, seconds), 0
+    found, fired = lister.listings(app, wanted, awaited, seconds), []
     for row, document in watched:
         listings = {
             side: listing
@@ -58,38 +56,41 @@ def tick(app: App, lister: Lister, trigger: Trigger, seconds: float = 3) -> int:
         }
         if len(listings) == len(document.patterns):
             try:
-                fired += _advance(automation_caller(app, row.tenant), row, document, listings)
+                fired += _advance(automation_caller(app, row.tenant), row, document, listings, preview)
             except DarpanError as error:
                 log.error('Automation "%s" of tenant "%s" cannot fire: %s', row.slug, row.tenant, error)
     return fired
 
 
-def _advance(caller: Caller, known: Automation, document: AutomationDocument, listings: dict[Side, Listing]) -> int:
+def _advance(
+    caller: Caller, known: Automation, document: AutomationDocument, listings: dict[Side, Listing], preview: bool
+) -> list[str]:
     """What it fires and what it remembers change in one transaction, so a crash repeats and loses nothing."""
     with caller.app.db.write() as session:
         row = session.get(Automation, known.id)
         if not row or row.paused or row.document != known.document:
-            return 0
+            return []
         archived = archive.still_needed(session, row.tenant, row.slug, listings.values())
         if any(each.created_at > listing.at for each in archived[-1:] for listing in listings.values()):
-            return 0  # a file has moved since it was listed
-        watch, firings = msgspec.convert(row.watch, Watch), []
+            return []  # a file has moved since it was listed
+        watch, until = msgspec.convert(row.watch, Watch), row.scheduled_until
         problem = next((listing for listing in listings.values() if listing.problem), None)
         if problem and not document.schedule:
-            _note_outage(caller, session, document, watch, problem)
+            firings = _outage(document, watch, problem)
         else:
             watch.outage = None
             for moment in _fires_due(document, row):
                 watch.due.append(Due(moment))
-                row.scheduled_until = moment
+                until = moment
             found = archive.with_archived(document.watched, listings, archived)
             look = Look(document, watch, listings, found, _earlier(session, row, found), now())
             firings = look.fires() if document.schedule else look.drops()
         trigger = Trigger.SCHEDULE if document.schedule else Trigger.DROP
-        for firing in firings:
-            fire(caller, session, document, firing, trigger, Launcher.DAEMON)
-        row.watch = as_json(watch)
-        return len(firings)
+        if not preview:
+            for firing in firings:
+                fire(caller, session, document, firing, trigger, Launcher.DAEMON)
+            row.watch, row.scheduled_until = as_json(watch), until
+        return [f"{row.tenant}/{row.slug}: {firing}" for firing in firings]
 
 
 def _earlier(session: Session, row: Automation, found: Found) -> Iterable[Mapping[str, str | None]]:
@@ -101,18 +102,14 @@ def _earlier(session: Session, row: Automation, found: Found) -> Iterable[Mappin
     return session.scalars(earlier) if tokens else ()
 
 
-def _note_outage(
-    caller: Caller, session: Session, document: AutomationDocument, watch: Watch, listing: Listing
-) -> None:
-    """Files that cannot be seen would otherwise wait in silence, so one failed execution tells of it."""
+def _outage(document: AutomationDocument, watch: Watch, listing: Listing) -> list[Firing]:
+    """Files that cannot be seen would otherwise wait in silence, so one execution fails and tells of it."""
     outage = watch.outage = watch.outage or Outage(now(), "")
     outage.reason = listing.problem or ""
-    if not outage.told and (listing.lasting or now() - outage.since >= _OUTAGE):
-        outage.told = True
-        unseen = Firing(files=dict.fromkeys(document.watched, ()))
-        execution = fire(caller, session, document, unseen, Trigger.DROP, Launcher.DAEMON)
-        message = f"Dropped files cannot be listed, and will be reconciled once they can: {outage.reason}"
-        results.end(session.get_one(RunResult, execution.run_result_id), Status.FAILED, message)
+    if outage.told or not (listing.lasting or now() - outage.since >= _OUTAGE):
+        return []
+    outage.told = True
+    return [Firing(files=dict.fromkeys(document.watched, ()), problem=outage.reason)]
 
 
 def _fires_due(document: AutomationDocument, row: Automation) -> list[datetime]:

@@ -101,4 +101,6 @@ def rotate_key() -> None:
 
     With DARPAN_SECRET_KEY, first set it to NEW,OLD and afterwards to NEW. Without it, secret.key is replaced.
     """
-    click.echo(f"Encrypted {counted(options.operator().app.vault.rotate(), 'secret')} under the new key.")
+    from darpan.access.vault import Vault
+
+    click.echo(f"Encrypted {counted(Vault(options.operator().app).rotate(), 'secret')} under the new key.")

@@ -68,6 +68,8 @@ def execute(arguments: list[str]) -> int:
 
 
 def _message(error: Exception) -> str:
+    if isinstance(error.__cause__, KeyboardInterrupt):  # Python wraps one that arrives while a class is being made
+        return "cancelled."
     if isinstance(error, DarpanError):
         return error.in_full
     return str(error) if isinstance(error, OSError) else f"unexpected {error!r}. Set DARPAN_DEBUG=1 for details."

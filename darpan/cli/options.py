@@ -55,9 +55,10 @@ def exit_code(status: str, summary: "Summary | None") -> int:
 
 def operator(tenant: str = "default") -> "Caller":
     """Commands import what they need when they run, so that `--help` answers at once."""
+    from darpan.access import caller
     from darpan.app import App
 
-    return App.open().operator(tenant)
+    return caller.operator(App.open(), tenant)
 
 
 def secret(prompt: str, *, confirm: bool = False) -> str:

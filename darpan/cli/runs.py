@@ -45,7 +45,7 @@ def run(
     options.protect_inputs(out, left, right)
     from darpan.cli.progress import following
     from darpan.cli.report import report_stored
-    from darpan.runs import batches, results
+    from darpan.runs import batches, endings, results
     from darpan.store.runs import Launcher
 
     caller, day = options.operator(tenant), covers.date() if covers else None
@@ -56,7 +56,7 @@ def run(
 
             execute_and_alert(caller.app, started.id)
     except KeyboardInterrupt:  # while Dagster was being imported
-        results.cancel(caller, started.id)
+        endings.cancel(caller, started.id)
     result = results.get_result(caller, started.id)
     if not result.output_id:
         raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")
@@ -114,7 +114,7 @@ def rerun(
     click.echo(f"Rerunning {len(wanted):,} batch{'' if len(wanted) == 1 else 'es'}.", err=True)
     for batch in wanted:
         result_id = batches.start_rerun(caller, batch).id
-        execute_and_alert(caller.app, result_id, "reapply_rules" if start else "reconcile")
+        execute_and_alert(caller.app, result_id, rules_only=bool(start))
         done.append(result := results.get_result(caller, result_id))
         if not result.output_id:
             click.echo(f"error: {result.batch}: {result.message}", err=True)
@@ -130,10 +130,10 @@ def rerun(
 def cancel(run_result: str, tenant: str) -> None:
     """Cancel a pending or running run result. Its work stops within seconds."""
     from darpan.alerts import delivery
-    from darpan.runs import results
+    from darpan.runs import endings
 
     caller = options.operator(tenant)
-    click.echo(f"Run result {run_result} is {results.cancel(caller, run_result).status}.")
+    click.echo(f"Run result {run_result} is {endings.cancel(caller, run_result).status}.")
     delivery.deliver(caller.app, seconds=20, result_id=run_result)
 
 
@@ -147,10 +147,10 @@ def cancel(run_result: str, tenant: str) -> None:
 def reap(older_than: float | None) -> None:
     """Fail the runs that have died or stalled, tell people, and remove abandoned scratch files."""
     from darpan.alerts import delivery
-    from darpan.runs import reaper
+    from darpan_dagster.instance.reaping import reap_all
 
     app = options.operator().app
-    reaped = reaper.reap(app, older_than)
-    failed = f"{counted(len(reaped.run_results), 'run result')} and {counted(len(reaped.dagster_runs), 'Dagster run')}"
+    reaped = reap_all(app, older_than)
+    failed = f"{counted(reaped.results, 'run result')} and {counted(reaped.runs, 'Dagster run')}"
     click.echo(f"Failed {failed}. Removed {counted(reaped.removed, 'unused item')} from storage.")
     delivery.deliver(app, seconds=20)

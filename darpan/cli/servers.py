@@ -15,10 +15,12 @@ _host = click.option(
 def serve(port: int, host: str) -> None:
     """Serve the API and the review pages, and launch their runs. Automations need `darpan up`."""
     from darpan.web.server import Server
+    from darpan_dagster.launching.dispatcher import dispatching
 
     server = Server(host, port)
     click.echo(f"Review pages and API: {server.address}", err=True)
-    server.run()
+    with dispatching(server.app):
+        server.run()
 
 
 @click.command()
@@ -28,9 +30,10 @@ def serve(port: int, host: str) -> None:
 def up(port: int, host: str, dagster_port: int) -> None:
     """Run everything: Dagster's UI and daemon, the API and the review pages."""
     from darpan.web.server import Server
+    from darpan_dagster.launching.dispatcher import dispatching
     from darpan_dagster.launching.supervisor import dagster_running
 
     server = Server(host, port)
-    with dagster_running(server.app, dagster_port) as link:
+    with dagster_running(server.app, dagster_port) as link, dispatching(server.app):
         click.echo(f"Review pages and API: {server.address}\nDagster's UI: {link}", err=True)
         server.run()

@@ -8,10 +8,9 @@ from typing import Any, Literal
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import NotFound, Refused
-from darpan.runs.kept import digest
 from darpan.runs.outputs import own_output
-from darpan.sources.origins import as_json
 from darpan.store.access import Membership
+from darpan.store.base import as_json, digest
 from darpan.store.history import Annotation, StoredHistory
 from darpan.store.runs import Batch, GeneratedOutput
 from darpan_spark.open_items.history import STATES, History

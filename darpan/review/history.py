@@ -6,8 +6,7 @@ from sqlalchemy.orm import Session
 
 from darpan.review import annotations
 from darpan.runs.attempt import Attempt
-from darpan.runs.kept import digest
-from darpan.sources.origins import as_json
+from darpan.store.base import as_json, digest
 from darpan.store.history import StoredHistory
 from darpan.store.runs import Batch, Definition, GeneratedOutput, Status
 from darpan_spark.model import Comparison, SavedRun
@@ -39,7 +38,7 @@ def update_history(attempt: Attempt, engine: Engine) -> StoredHistory | None:
                 return next((link.history for link in chain if link.batch.id == attempt.batch.id), None)
             link, previous = step
             saved_run = SavedRun.model_validate(session.get_one(Definition, link.output.definition_id).document)
-        storage, location = attempt.app.storage, attempt.new_location("history")
+        storage, location = attempt.app.storage, attempt.batch.new_location("history")
         history = advance(
             engine,
             saved_run,

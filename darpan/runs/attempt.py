@@ -6,10 +6,10 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from threading import Event, Thread
+from typing import Protocol
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -17,44 +17,50 @@ from sqlalchemy.orm import Session
 from darpan.access.caller import Caller, Role
 from darpan.app import App
 from darpan.errors import NotFound, Refused
-from darpan.runs import batches, results, workers
+from darpan.runs import batches, endings, results, workers
+from darpan.runs.endings import Ending
 from darpan.saved_runs import versions as saved_runs
-from darpan.sources.errors import ConnectionRefused
+from darpan.sources.errors import ConnectionRefused, NothingArrived
 from darpan.store.automations import Execution
-from darpan.store.base import new_id, now
+from darpan.store.base import now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
 from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, MissingFiles, RuleFailed, private
 from darpan_spark.model import Comparison
 from darpan_spark.runtime import progress
 
+_OF_A_RULE = (BadInput, InvalidDefinition, RuleFailed)
 # Another try would end the same way.
-_LASTING = (BadInput, InvalidDefinition, RuleFailed, MissingFiles, NotFound, Refused, ConnectionRefused)
+_LASTING = (*_OF_A_RULE, MissingFiles, NotFound, Refused, ConnectionRefused)
 
 
 class Superseded(Refused):
     """The run result has ended, or another run has taken the batch."""
 
 
-@dataclass(frozen=True)
-class RunInfo:
-    """What a Dagster run says about itself."""
+class Run(Protocol):
+    """The Dagster run that an attempt works in."""
 
-    run_id: str
+    id: str
+    tenant: str
+    saved_run: str
     partition: str
     result_id: str | None  # if the run was launched for a pending run result
     publishes: bool  # it includes generated_outputs
 
+    def is_cancelled(self) -> bool: ...
+    def report_cancelling(self) -> None: ...
+    def report_ended(self, reason: str) -> None: ...
+
 
 class Attempt:
-    def __init__(self, app: App, run: RunInfo) -> None:
+    def __init__(self, app: App, run: Run) -> None:
         self.app, self.run = app, run
-        self.outcome: tuple[Status, str] | None = None  # NO_DATA or SKIP_DUP, found before any parsing
+        self.outcome: Ending | None = None  # why the stages have nothing to do
         self._done, self._closed = Event(), Event()
-        self._holder = f"{run.run_id} {workers.this_process()}"
+        self._holder = f"{run.id} {workers.this_process()}"
         with app.db.write() as session:
-            self.batch = batch_of(session, run.partition)
-            if result := result_of(app, session, run, self.batch):
-                result.worker, result.updated_at = workers.this_process(), now()
+            self.batch = _batch_of(session, run)
+            result = self._take_result(session)
         self.caller = Caller(app, self.batch.tenant, Role.OPERATOR, result.requested_by if result else "operator")
         self.result_id = result.id if result else None
         self._attended = not result or result.launcher == Launcher.CALLER
@@ -70,10 +76,6 @@ class Attempt:
     def comparison(self) -> Comparison:
         return self.resolved.comparison
 
-    def new_location(self, area: str) -> str:
-        """A fresh name in storage. It starts with the batch, by which the reaper knows if it is in use."""
-        return f"{self.batch.tenant}/{area}/{self.batch.id}-{new_id()}"
-
     @contextmanager
     def stage(self, asset: str) -> Iterator[None]:
         """Run an asset's work. If that fails or is interrupted, the run result ends with the reason."""
@@ -84,7 +86,7 @@ class Attempt:
                 session.execute(update(RunResult).where(RunResult.id == self.result_id).values(stage=asset))
             yield
         except Exception as error:
-            self._end(Status.FAILED, self._explained(error, asset), retryable=not isinstance(error, _LASTING))
+            self.end(self._failure(error, asset))
             raise
         except BaseException:
             self._interrupted()
@@ -101,6 +103,11 @@ class Attempt:
             self.batch = batch
             yield session, result
 
+    def end(self, ending: Ending) -> None:
+        self._done.set()
+        if self.result_id:
+            endings.finish(self.app, self.result_id, ending)
+
     def close(self) -> None:
         self._done.set()
         self._closed.set()
@@ -108,7 +115,25 @@ class Attempt:
             mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
             session.execute(mine.values(claimed_by=None))
         if self.result_id:
-            results.finish(self.app, self.result_id)
+            endings.finish(self.app, self.result_id)
+
+    def _take_result(self, session: Session) -> RunResult | None:
+        """The result that the run was launched for. One that an operator started in Dagster gets a new one."""
+        # A re-execution inherits the tag, but by then its result is taken.
+        unstarted = RunResult.id == self.run.result_id, RunResult.dagster_run_id.is_(None)
+        result = session.scalars(select(RunResult).where(*unstarted)).first()
+        if not result and (earlier := batches.nothing_to_redo(session, self.batch)):
+            expired = Ending(Status.FAILED, "This batch's inputs were deleted after `retention_days`.")
+            reason = earlier.alert_message or earlier.message
+            self.outcome = expired if self.batch.expired else Ending(Status(earlier.status), reason)
+        elif not result and self.run.publishes:
+            caller = Caller(self.app, self.batch.tenant, Role.OPERATOR, "operator")
+            result = batches.new_result(caller, session, self.batch, Trigger.RERUN, Launcher.CALLER)
+        if result:
+            fired = select(Execution.automation_id).join(RunResult).where(RunResult.batch_id == self.batch.id)
+            result.automation_id = session.scalar(fired.limit(1))
+            result.dagster_run_id, result.worker, result.updated_at = self.run.id, workers.this_process(), now()
+        return result
 
     def _claim(self) -> None:
         """Wait until no other run holds the batch."""
@@ -120,7 +145,7 @@ class Attempt:
                     raise KeyboardInterrupt
                 if result and result.status not in ACTIVE:
                     raise Superseded(f"the run result has already ended, as {result.status}.")
-                self._claimed = not is_held(self.batch)
+                self._claimed = not workers.is_held(self.batch)
                 if self._claimed:
                     self.batch.claimed_by, self.batch.claimed_at = self._holder, now()
                 if result:
@@ -137,7 +162,7 @@ class Attempt:
     def _beat(self) -> None:
         while not self._done.wait(workers.HEARTBEAT.seconds):
             with suppress(Exception):  # the database may come back
-                if (self._must_stop() or self._cancelled_in_dagster()) and not self._done.is_set():
+                if (self._must_stop() or self.run.is_cancelled()) and not self._done.is_set():
                     self._stop()
 
     def _must_stop(self) -> bool:
@@ -148,7 +173,7 @@ class Attempt:
             result = session.get(RunResult, self.result_id) if self.result_id else None
             if result and result.status in (Status.CANCELLED, Status.FAILED):
                 return True
-            if result and not (stuck and results.end(result, Status.FAILED, stalled(minutes), retryable=True)):
+            if result and not (stuck and endings.record(result, endings.stalled(minutes))):
                 result.updated_at = max(result.updated_at, now() - idle)
             mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
             session.execute(mine.values(claimed_at=now()))
@@ -159,44 +184,28 @@ class Attempt:
         os.kill(os.getpid(), signal.SIGINT)
         if self._closed.wait(workers.GRACE.seconds / 2):
             return
-        from darpan_dagster.launching.dagster_runs import end_runs
-
         try:
             self._interrupted()
             self.close()
-            end_runs(self.app, [self.run.run_id], "The run did not stop when asked to, so its process was ended.")
+            self.run.report_ended("The run did not stop when asked to, so its process was ended.")
         finally:
             os._exit(2)
 
     def _interrupted(self) -> None:
-        if self._attended or self._cancelled_in_dagster():
-            self._end(Status.CANCELLED, "The run was cancelled.")
-        else:
-            self._end(Status.FAILED, "The run was interrupted, as by a shutdown.", retryable=True)
-        self._cancel_in_dagster()
+        cancelled = self.run.is_cancelled()
+        self.end(endings.CANCELLED if self._attended or cancelled else endings.INTERRUPTED)
+        if not self.result_id or results.get_result(self.caller, self.result_id).status == Status.CANCELLED:
+            self.run.report_cancelling()  # or Dagster would call it failed
 
-    def _cancelled_in_dagster(self) -> bool:
-        run = self.app.dagster.get_run_by_id(self.run.run_id)
-        return bool(run and run.status.value in ("CANCELING", "CANCELED"))
-
-    def _cancel_in_dagster(self) -> None:
-        """Dagster calls an interrupted run failed, unless it was told first."""
-        cancelled = not self.result_id or results.get_result(self.caller, self.result_id).status == Status.CANCELLED
-        if cancelled and not self._cancelled_in_dagster() and (run := self.app.dagster.get_run_by_id(self.run.run_id)):
-            self.app.dagster.report_run_canceling(run)
-
-    def _end(self, status: Status, message: str, *, retryable: bool = False) -> None:
-        self._done.set()
-        if self.result_id:
-            results.finish(self.app, self.result_id, status, message, retryable=retryable)
-
-    def _explained(self, error: Exception, asset: str) -> str:
+    def _failure(self, error: Exception, asset: str) -> Ending:
         message = explained(error, asset)
+        if isinstance(error, NothingArrived):
+            return Ending(Status.NO_DATA, message)
         if getattr(error, "errno", None) == errno.ENOSPC or "No space left" in message:
-            return f"The disk is full: {asset} could not write its files. Free some space, then rerun."
-        if asset == "rule_diffs" and self.result_id:
+            message = f"The disk is full: {asset} could not write its files. Free some space, then rerun."
+        elif asset == "rule_diffs" and isinstance(error, _OF_A_RULE) and "base_diffs" in self.batch.stages:
             message += f"\nThe base diffs are kept: darpan outputs base {self.result_id}"
-        return message
+        return Ending(Status.FAILED, message, retryable=not isinstance(error, _LASTING))
 
 
 def explained(error: Exception, asset: str) -> str:
@@ -206,43 +215,10 @@ def explained(error: Exception, asset: str) -> str:
     return f"{asset} failed with {type(error).__name__}.{private(f' {error}')}"
 
 
-def stalled(minutes: float) -> str:
-    return f"The run made no progress for {minutes:g} minutes, so it was ended."
-
-
-def batch_of(session: Session, partition: str) -> Batch:
+def _batch_of(session: Session, run: Run) -> Batch:
     """Dagster does not validate partition keys, so one is only ever looked up."""
-    if batch := session.scalars(select(Batch).where(Batch.key == partition)).first():
+    named = Batch.tenant == run.tenant, Batch.saved_run_id == run.saved_run, Batch.partition == run.partition
+    launched_for = Batch.id.in_(select(RunResult.batch_id).where(RunResult.id == run.result_id))
+    if batch := session.scalars(select(Batch).where(*((launched_for,) if run.result_id else named))).first():
         return batch
-    raise NotFound(f'"{partition}" is not a batch. The job start_batch makes one.')
-
-
-def result_of(app: App, session: Session, run: RunInfo, batch: Batch) -> RunResult | None:
-    """The run's result. A run that an operator started in Dagster gets a new one, if it publishes."""
-    result = session.scalars(select(RunResult).where(RunResult.dagster_run_id == run.run_id)).first()
-    if not result and run.result_id:  # a re-execution inherits the tag, but the result is then taken
-        unstarted = RunResult.batch_id == batch.id, RunResult.dagster_run_id.is_(None)
-        result = session.scalars(select(RunResult).where(RunResult.id == run.result_id, *unstarted)).first()
-    if not result and run.publishes:
-        result = batches.new_result(
-            Caller(app, batch.tenant, Role.OPERATOR, "operator"),
-            session,
-            batch,
-            Trigger.RERUN,
-            Launcher.CALLER,
-        )
-    if result:
-        result.dagster_run_id = run.run_id
-        fired = select(Execution.automation_id).join(RunResult).where(RunResult.batch_id == batch.id)
-        result.automation_id = session.scalar(fired.limit(1))
-    return result
-
-
-def holder_of(batch: Batch) -> tuple[str, str]:
-    """The Dagster run that has claimed a batch, and its worker."""
-    run_id, _, worker = (batch.claimed_by or "").partition(" ")
-    return run_id, worker
-
-
-def is_held(batch: Batch) -> bool:
-    return bool(batch.claimed_by and batch.claimed_at and not workers.is_dead(holder_of(batch)[1], batch.claimed_at))
+    raise NotFound(f'"{run.partition}" is not a batch of {run.saved_run}. The job start_batch makes one.')

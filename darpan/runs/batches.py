@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
 from pathlib import Path
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
 from darpan.runs import workers
 from darpan.saved_runs import versions as saved_runs
-from darpan.sources.origins import LocalFile, Origin, Query, Uploaded, as_json, origin_of
+from darpan.sources.origins import LocalFile, Origin, Uploaded, origins_of
 from darpan.store.access import Upload
-from darpan.store.base import now
+from darpan.store.base import as_json, now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
 from darpan_spark.model import Source
 from darpan_spark.sides import SIDES, Side
@@ -67,8 +68,9 @@ def to_rerun(caller: Caller, saved_run_id: str, since: date | None, until: date 
         wanted = wanted.where(Batch.covers < midnight(until) + timedelta(days=1))
     with caller.read() as session:
         saved_runs.current(caller, session, saved_run_id)
-        reconciled = select(RunResult.batch_id).where(RunResult.status != Status.SKIP_DUP)
-        return [batch for batch in session.scalars(wanted.where(Batch.id.in_(reconciled))) if batch.originals]
+        return [
+            batch for batch in session.scalars(wanted).all() if batch.originals and not nothing_to_redo(session, batch)
+        ]
 
 
 def start_rerun(caller: Caller, batch: Batch) -> RunResult:
@@ -83,19 +85,19 @@ def new_batch(
     origins: Mapping[Side, Origin],
     members: Sequence[str],
     covers: datetime,
+    name: str = "",
 ) -> Batch:
     picked = saved_runs.resolve(caller, session, saved_run_id, members).saved_run.pick(members)
     key = f"{caller.tenant}/{saved_run_id}/{covers.astimezone(UTC):%Y-%m-%dT%H%M%SZ}"
-    taken = set(session.scalars(select(Batch.key).where(Batch.key.startswith(key, autoescape=True))))
-    keys = (f"{key}-{number}" if number > 1 else key for number in range(1, len(taken) + 2))
     batch = Batch(
         tenant=caller.tenant,
-        key=next(each for each in keys if each not in taken),
+        key=_free(session, Batch.key, key, "-"),
         saved_run_id=saved_run_id,
         members=list(picked),
         covers=covers,
         sources=as_json(origins),
     )
+    batch.partition = free_partition(session, batch, name)
     session.add(batch)
     session.flush()
     return batch
@@ -124,23 +126,46 @@ def new_result(caller: Caller, session: Session, batch: Batch, trigger: Trigger,
 def resolve(caller: Caller, session: Session, batch: Batch) -> saved_runs.Resolved:
     """The saved run as it stands now, and as it applies to where a batch's sides come from."""
     resolved = saved_runs.resolve(caller, session, batch.saved_run_id, batch.members)
-    queried: dict[str, Source] = {
-        side: _for_query(resolved.comparison.source(side), origin)
-        for side in SIDES
-        if isinstance(origin := origin_of(batch, side), Query)
+    sources: dict[str, Source] = {
+        side: origin.reading(resolved.comparison.source(side)) for side, origin in origins_of(batch).items()
     }
-    return replace(resolved, comparison=resolved.comparison.model_copy(update=queried))
+    return replace(resolved, comparison=resolved.comparison.model_copy(update=sources))
+
+
+def free_partition(session: Session, batch: Batch, name: str = "") -> str:
+    """The day, then the batch's name and its members if it has any, then a number if that is taken."""
+    words = (re.sub(r"[^\w-]+", "-", each)[:60] for each in (name, "-".join(batch.members)) if each)
+    wanted = "_".join([f"{batch.covers.astimezone(UTC):%Y-%m-%d}", *words])
+    same = Batch.tenant == batch.tenant, Batch.saved_run_id == batch.saved_run_id
+    return _free(session, Batch.partition, wanted, "_", *same)
+
+
+def lacks_files(batch: Batch) -> bool:
+    """Whether it has no originals, and is known to have none to fetch."""
+    return not batch.originals and (batch.expired or any(each.problem("") for each in origins_of(batch).values()))
+
+
+def nothing_to_redo(session: Session, batch: Batch) -> RunResult | None:
+    """The run result that explains why, if a batch has no files or only repeats another."""
+    ended = select(RunResult).where(RunResult.batch_id == batch.id, RunResult.status.not_in(ACTIVE))
+    last = {result.status: result for result in session.scalars(ended.order_by(RunResult.created_at))}
+    if batch.originals:
+        return None if Status.SUCCESS in last else last.get(Status.SKIP_DUP)
+    unfetchable = lacks_files(batch) or (Status.NO_DATA in last and Status.FAILED not in last)
+    return max(last.values(), key=lambda result: result.created_at, default=None) if unfetchable else None
 
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
 
 
-def _for_query(source: Source, query: Query) -> Source:
-    """Darpan itself wrote a query's rows to a file, so the settings for the side's own files do not apply."""
-    kept = source.model_dump(include={"label", "key", "date_format", "where", "group", "json_schema"})
-    timezone = source.timezone if query.timezone == "UTC" else query.timezone
-    return Source.model_validate({**kept, "delimiter": ",", "skip_rows": 0, "timezone": timezone})
+def _free(
+    session: Session, column: InstrumentedAttribute[str], wanted: str, mark: str, *among: ColumnElement[bool]
+) -> str:
+    taken = set(session.scalars(select(column).where(column.startswith(wanted, autoescape=True), *among)))
+    return next(
+        name for number in count(1) if (name := f"{wanted}{mark}{number}" if number > 1 else wanted) not in taken
+    )
 
 
 def _covered(given: date | None, names: Sequence[str]) -> datetime:

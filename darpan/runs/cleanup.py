@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sqlalchemy import delete, func, select
 
+from darpan.access.caller import operator
 from darpan.app import App
 from darpan.runs import outputs, workers
-from darpan.runs.attempt import is_held
-from darpan.runs.kept import folders_in_use
+from darpan.runs.workers import is_held
 from darpan.store.access import SignInAttempt, Token, Upload
 from darpan.store.base import Tenant, now
 from darpan.store.history import StoredHistory
@@ -44,7 +44,7 @@ def clean_up(app: App) -> int:
             for location in session.scalars(select(table.location))
         }
     for batch in batches:
-        in_use |= folders_in_use(batch) | {original["location"] for original in batch.originals.values()}
+        in_use |= batch.stage_folders | {original["location"] for original in batch.originals.values()}
     # What belongs to no known batch stays: the database may be an older backup, or the wrong one.
     working = {(b.tenant, b.saved_run_id) for b in batches if is_held(b)}
     idle = {batch.id for batch in batches if (batch.tenant, batch.saved_run_id) not in working}
@@ -69,7 +69,7 @@ def _expire(app: App, before: datetime) -> set[str]:
     with app.db.read() as session:
         old = session.scalars(select(GeneratedOutput).where(GeneratedOutput.created_at < before)).all()
     for output in old:
-        outputs.delete(app.operator(output.tenant), output.id)
+        outputs.delete(operator(app, output.tenant), output.id)
     untouched = select(RunResult.batch_id).group_by(RunResult.batch_id).having(func.max(RunResult.updated_at) < before)
     released = set()
     with app.db.write() as session:

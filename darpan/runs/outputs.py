@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -124,10 +123,9 @@ def delete(caller: Caller, output_id: str) -> None:
 @contextmanager
 def base_diffs(caller: Caller, result_id: str) -> Iterator["Output"]:
     """The base diffs of a run result's batch, which are there even when a rule failed the run."""
-    from darpan.runs.kept import kept_inputs, load_stage
-    from darpan_spark.match.found import BaseDiffs
+    from darpan.runs.kept import kept_originals, load_stage
     from darpan_spark.output.publish import publish
-    from darpan_spark.pipeline import local_engine, reconcile
+    from darpan_spark.pipeline import BASE, Work, local_engine, reconcile
     from darpan_spark.rules.found import RuleDiffs
     from darpan_spark.runtime.table import Table
 
@@ -138,11 +136,12 @@ def base_diffs(caller: Caller, result_id: str) -> Iterator["Output"]:
     with TemporaryDirectory(prefix="darpan-") as scratch:
         folder = UPath(Path(scratch))
         try:
-            base = load_stage(app, batch, "base_diffs", BaseDiffs, comparison)
+            base = load_stage(app, batch, BASE, comparison)
         except MissingFiles:
             keys_alone = comparison.model_copy(update={"rules": (), "compare": None})
-            engine = partial(local_engine, replace(app.settings.engine, spark=EMBEDDED), Path(scratch))
-            output = reconcile(keys_alone, kept_inputs(app, batch), folder, engine)
+            engine = local_engine(replace(app.settings.engine, spark=EMBEDDED), Path(scratch))
+            work = Work(keys_alone, folder, lambda: engine, engine.settings.memory)
+            output = reconcile(work, kept_originals(app, batch))
         else:
             unchecked = ["These are the base diffs alone: no rule was evaluated."]
             output = publish(comparison, RuleDiffs(folder, base, Table(folder)), folder / "output", unchecked)

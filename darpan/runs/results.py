@@ -1,4 +1,4 @@
-"""Run results: reading them, and ending them exactly once."""
+"""Read run results."""
 
 import time
 from dataclasses import dataclass
@@ -6,18 +6,13 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Select, select
+from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
-from darpan.access.caller import Caller, Role
-from darpan.alerts import outbox
-from darpan.app import App
-from darpan.errors import Refused
-from darpan.store.base import now
+from darpan.access.caller import Caller
 from darpan.store.history import StoredHistory
 from darpan.store.paging import EVERYTHING, Page, Paging, page_of
-from darpan.store.runs import ACTIVE, Batch, GeneratedOutput, RunResult, Status
-from darpan_spark.errors import redacted, unmarked
+from darpan.store.runs import Batch, GeneratedOutput, RunResult, Status
 from darpan_spark.result import HistoryCounts, Summary
 
 LONGEST_WAIT = 3600  # seconds
@@ -30,6 +25,7 @@ class ResultView:
     status: str
     message: str | None
     batch: str
+    partition: str
     covers: datetime
     trigger: str
     automation: str | None
@@ -52,6 +48,7 @@ class ResultView:
             status=result.status,
             message=result.message,
             batch=batch.key,
+            partition=batch.partition,
             covers=batch.covers,
             trigger=result.trigger,
             automation=result.automation_id,
@@ -104,51 +101,6 @@ def view_result(caller: Caller, session: Session, result_id: str) -> ResultView:
     return ResultView.of(*session.execute(viewed(caller).where(RunResult.id == result_id)).one())
 
 
-def cancel(caller: Caller, result_id: str) -> ResultView:
-    """End the result now. Its worker notices at its next heartbeat, and stops."""
-    with caller.write(Role.MEMBER) as session:
-        result = own_result(caller, session, result_id)
-        if not end(result, Status.CANCELLED, f"Cancelled by {caller.name}.") and result.status != Status.CANCELLED:
-            raise Refused(f"the run has already ended, as {result.status}.")
-    finish(caller.app, result_id)
-    return get_result(caller, result_id)
-
-
-def end(result: RunResult, status: Status, message: str | None, *, retryable: bool = False) -> bool:
-    """Within a write, move a result to a terminal state, unless it is in one: those are final."""
-    if result.status not in ACTIVE:
-        return False
-    message = message and message.replace("\0", "")
-    result.message, result.alert_message = message and unmarked(message), message and redacted(message)
-    result.status, result.retryable = status, retryable
-    result.finished_at = result.updated_at = now()
-    return True
-
-
-def finish(
-    app: App,
-    result_id: str,
-    status: Status | None = None,
-    message: str | None = None,
-    *,
-    retryable: bool = False,
-) -> bool:
-    """End a result if it has not ended, and queue its alerts if nobody has. True for the one call that does.
-
-    The claim, the delivery rows and the purge of subscriptions are one transaction.
-    """
-    with app.db.write() as session:
-        result = session.get_one(RunResult, result_id)
-        if status:
-            end(result, status, message, retryable=retryable)
-        if result.status in ACTIVE or result.notified_at:
-            return False
-        result.notified_at = now()
-        caller = Caller(app, result.tenant, Role.OPERATOR, "darpan")
-        outbox.queue(caller, session, result, view_result(caller, session, result_id))
-        return True
-
-
 def own_result(caller: Caller, session: Session, result_id: str) -> RunResult:
     return caller.get(session, RunResult, f'run result "{result_id}"', RunResult.id == result_id)
 
@@ -162,12 +114,3 @@ def viewed(caller: Caller) -> Select[RunResult, Batch, str, dict[str, Any]]:
         .outerjoin(GeneratedOutput, GeneratedOutput.run_result_id == RunResult.id)
         .outerjoin(StoredHistory, StoredHistory.output_id == GeneratedOutput.id)
     )
-
-
-def sweep(app: App, silent_since: datetime) -> None:
-    """Finish the results that ended without anyone queueing their alerts, as when a worker died just then."""
-    unclaimed = select(RunResult.id).where(RunResult.notified_at.is_(None), RunResult.status.not_in(ACTIVE))
-    with app.db.read() as session:
-        ids = session.scalars(unclaimed.where((RunResult.updated_at < silent_since) | RunResult.stage.is_(None))).all()
-    for result_id in ids:
-        finish(app, result_id)

@@ -10,15 +10,20 @@ from pathlib import Path
 import psutil
 
 from darpan.store.base import now
+from darpan.store.runs import Batch
 
 HEARTBEAT = timedelta(seconds=2)
 GRACE = timedelta(seconds=15)  # for a run that was ended to stop by itself
 _SILENCE = timedelta(seconds=40)
 
 
+def name_of(number: int) -> str:
+    """A process's machine, ID and start. IDs alone come round again, above all after a restart."""
+    return f"{_machine()} {number} {_started(psutil.Process(number))}"
+
+
 def this_process() -> str:
-    """Its machine, ID and start. Process IDs alone come round again, above all after a restart."""
-    return f"{_machine()} {os.getpid()} {_started(psutil.Process())}"
+    return name_of(os.getpid())
 
 
 def find(worker: str) -> psutil.Process | None:
@@ -55,3 +60,13 @@ def _machine() -> str:
     boot, namespace = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
     linux = (boot.read_text().strip(), namespace.readlink()) if boot.exists() else ()
     return "/".join(map(str, (socket.gethostname(), os.getuid(), *linux)))
+
+
+def holder_of(batch: Batch) -> tuple[str, str]:
+    """The Dagster run that has claimed a batch, and its worker."""
+    run_id, _, worker = (batch.claimed_by or "").partition(" ")
+    return run_id, worker
+
+
+def is_held(batch: Batch) -> bool:
+    return bool(batch.claimed_by and batch.claimed_at and not is_dead(holder_of(batch)[1], batch.claimed_at))

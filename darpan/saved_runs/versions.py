@@ -41,6 +41,7 @@ class Resolved:
     comparison: Comparison
     definition_id: str
     rule_set_id: str | None
+    version: int
 
 
 def save(caller: Caller, document: SavedRun | RuleSet) -> Version:
@@ -111,7 +112,9 @@ def resolve(caller: Caller, session: Session, slug: str, members: Sequence[str])
     saved_run = validated(SavedRun, row.document, f'saved run "{slug}"')
     shared = current(caller, session, saved_run.rule_set, "rule_set") if saved_run.rule_set else None
     rule_set = validated(RuleSet, shared.document, f'rule set "{shared.slug}"') if shared else None
-    return Resolved(saved_run, saved_run.comparison(members, rule_set), row.id, shared.id if shared else None)
+    return Resolved(
+        saved_run, saved_run.comparison(members, rule_set), row.id, shared.id if shared else None, row.version
+    )
 
 
 def current(caller: Caller, session: Session, slug: str, kind: str = "saved_run") -> Definition:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from threading import Thread
+from threading import Event, Thread
 from typing import TypeVar
 
+from darpan.sources.errors import ConnectionLost
+
+BACKOFF_SECONDS = (1, 2, 4)
 T = TypeVar("T")
 
 
@@ -20,3 +23,13 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     Thread(target=run, daemon=True).start()
     return future
+
+
+def retried(work: Callable[[], T], stop: Event) -> T:
+    for pause in BACKOFF_SECONDS:
+        try:
+            return work()
+        except ConnectionLost:
+            if stop.wait(pause):
+                raise
+    return work()

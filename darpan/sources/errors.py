@@ -13,3 +13,7 @@ class ConnectionLost(DarpanError):
 
 class SignInRefused(ConnectionRefused):
     """Trying again may lock the account."""
+
+
+class NothingArrived(DarpanError):
+    """A side's file is absent, so there is nothing to compare."""

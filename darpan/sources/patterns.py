@@ -145,6 +145,14 @@ def day_of(token: str) -> date | None:
         return None
 
 
+def batch_name(token: str) -> str:
+    """
+    >>> batch_name("2026-12-14 eu"), batch_name("2026-12-14"), batch_name("7")
+    ('eu', '', '7')
+    """
+    return token[11:] if day_of(token) else token
+
+
 def in_order(token: str) -> list[str]:
     """A sort key under which batch 9 comes before batch 10."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"([0-9]+)", token)]

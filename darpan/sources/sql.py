@@ -1,12 +1,23 @@
 """Stream a query's rows as CSV, from a database that is only ever read."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
 
 from sqlalchemy import make_url
 
 from darpan.sources import sqlite
 from darpan.sources.watchdog import Watchdog
 from darpan.sources.window import Window
+
+
+@dataclass(frozen=True, repr=False)
+class Database:
+    url: str
+    timeouts: dict[str, float] = field(default_factory=dict)
+
+    def export(self, query: str, window: Window, stop: Event, write: Callable[[bytes], object]) -> None:
+        export(self.url, query, window, Watchdog(**self.timeouts, stop=stop), write)  # type: ignore[arg-type]
 
 
 def export(url: str, query: str, window: Window, watchdog: Watchdog, write: Callable[[bytes], object]) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
 from darpan.saved_runs import versions as saved_runs
-from darpan.sources.origins import as_json, keeping
+from darpan.sources.originals import keeping
 from darpan.store.access import Upload
 from darpan.store.areas import prepare_area
-from darpan.store.base import new_id
+from darpan.store.base import as_json, new_id
 from darpan_spark.errors import InvalidDefinition
 from darpan_spark.sides import Side
 

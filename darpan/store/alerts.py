@@ -1,6 +1,7 @@
 """Chat spaces, who wants to hear of a run, and the messages that are owed."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
@@ -35,7 +36,7 @@ class Delivery(Owned):
     run_result_id: Mapped[str] = mapped_column(ForeignKey(RunResult.id))
     chat_space_id: Mapped[str | None] = mapped_column(ForeignKey(ChatSpace.id, ondelete="SET NULL"))
     space_name: Mapped[str]
-    text: Mapped[str]
+    event: Mapped[dict[str, Any]]  # what happened; each channel words it for itself
     state: Mapped[str] = mapped_column(default="PENDING", index=True)  # then SENT or FAILED
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[datetime] = mapped_column(default=now)

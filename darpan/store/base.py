@@ -1,9 +1,11 @@
 """What all tables share."""
 
+import hashlib
 import secrets
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
+import msgspec
 from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -63,3 +65,11 @@ class Owned(Table):
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id, sort_order=-3)
     tenant: Mapped[str] = mapped_column(ForeignKey(Tenant.slug), sort_order=-2)
     created_at: Mapped[datetime] = mapped_column(default=now, sort_order=-1)
+
+
+def as_json(value: object) -> Any:
+    return msgspec.to_builtins(value)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

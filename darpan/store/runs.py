@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from darpan.store.base import Owned, now
+from darpan.store.base import Owned, new_id, now
 
 
 class Status(StrEnum):
@@ -58,10 +58,14 @@ class Batch(Owned):
     """One pair of inputs for one saved run; a Dagster partition."""
 
     __tablename__ = "darpan_batches"
-    __table_args__ = (Index(None, "tenant", "saved_run_id", "covers"),)
+    __table_args__ = (
+        Index(None, "tenant", "saved_run_id", "covers"),
+        Index(None, "tenant", "saved_run_id", "partition", unique=True),
+    )
 
     key: Mapped[str] = mapped_column(unique=True)
     saved_run_id: Mapped[str]
+    partition: Mapped[str]  # its name within the saved run
     members: Mapped[list[str]]
     covers: Mapped[datetime]  # midnight UTC stands for a whole day
     window: Mapped[list[str]] = mapped_column(default=list)  # its start and end, if it has one
@@ -71,6 +75,14 @@ class Batch(Owned):
     expired: Mapped[bool] = mapped_column(default=False)  # its files went after the retention period
     claimed_by: Mapped[str | None]  # a Dagster run
     claimed_at: Mapped[datetime | None]  # that run's last heartbeat
+
+    @property
+    def stage_folders(self) -> set[str]:
+        return {record["found"]["folder"] for record in self.stages.values()}
+
+    def new_location(self, area: str) -> str:
+        """A fresh name in storage. It starts with the batch, by which the reaper knows if it is in use."""
+        return f"{self.tenant}/{area}/{self.id}-{new_id()}"
 
 
 class RunResult(Owned):

@@ -16,13 +16,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from darpan.access.caller import operator
 from darpan.app import App
 from darpan.errors import Refused
-from darpan.settings import Settings
+from darpan.store.private import write_secret
 from darpan.web.api import files, rpc
 from darpan.web.pages import routes as pages
 from darpan.web.pages.visit import not_found
-from darpan_dagster.launching.dispatcher import dispatching
 from darpan_spark.errors import DarpanError
 
 _THREADS = 256  # a request that waits for its run holds one
@@ -38,12 +38,9 @@ class Server:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         self.address = f"http://{name}:{port}"
-        settings = Settings.load()
-        # Runs make links in processes of their own, which inherit these.
-        os.environ["DARPAN_HOME"] = str(settings.home)
-        if not settings.allowed_origins:
-            os.environ["DARPAN_ALLOWED_ORIGINS"] = self.address
         self.app = App.open()
+        os.environ["DARPAN_HOME"] = str(self.app.settings.home)  # for the processes that it starts in other folders
+        write_secret(self.app.settings.address_file, self.address)
 
     def run(self) -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -55,7 +52,7 @@ class Server:
             # By default uvicorn trusts loopback, and by default nginx passes on what a client claims.
             forwarded_allow_ips=[str(each) for each in self.app.settings.trusted_proxies],
         )
-        with dispatching(self.app), suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([self._socket])
 
 
@@ -83,7 +80,7 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
 
 def _health(request: Request) -> Response:
     try:
-        request.app.state.darpan.operator()
+        operator(request.app.state.darpan)
     except DarpanError:
         return JSONResponse({"ok": False}, 503)
     return JSONResponse({"ok": True})

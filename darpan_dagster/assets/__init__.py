@@ -1,1 +1,1 @@
-"""The five stages of a batch, and its history. Each calls a service and returns metadata."""
+"""Each saved run's assets: its sources, the five stages of its batches, and their history."""

@@ -1,33 +1,20 @@
-"""The jobs that reconcile a batch, and the one with which an operator starts a new batch."""
+"""The job with which an operator starts a new batch."""
 
+import time
 from datetime import date
 from pathlib import Path
 
 import dagster as dg
 from pydantic import Field
 
+from darpan.access.caller import operator
 from darpan.app import App
 from darpan.runs import batches
-from darpan.store.runs import Launcher
-from darpan_dagster.assets import reconciliation
-from darpan_dagster.assets.history import difference_history
+from darpan.store.runs import Launcher, RunResult
+from darpan_dagster.instance import names, runs
 from darpan_spark.errors import DarpanError
 
-ASSETS = [
-    reconciliation.staged_sources,
-    reconciliation.normalized_datasets,
-    reconciliation.base_diffs,
-    reconciliation.rule_diffs,
-    reconciliation.generated_outputs,
-    difference_history,
-]
-
-reconcile = dg.define_asset_job("reconcile", ASSETS, description="Every stage of a batch.")
-reapply_rules = dg.define_asset_job(
-    "reapply_rules",
-    ASSETS[3:],
-    description="Today's rules on a batch's base diffs, without its source files.",
-)
+_PATIENCE = 60  # seconds for the sensor to launch its run
 
 
 class NewBatch(dg.Config):
@@ -40,16 +27,30 @@ class NewBatch(dg.Config):
 
 
 @dg.op
-def new_batch(context: dg.OpExecutionContext, config: NewBatch) -> None:
+def new_batch(context: dg.OpExecutionContext, config: NewBatch, app: dg.ResourceParam[App]) -> None:
+    paths = [Path(config.left), Path(config.right)]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise dg.Failure(f"There is no file {missing[0].absolute()}.")
     try:
-        caller, paths = App.open().operator(config.tenant), [Path(config.left), Path(config.right)]
-        covers = date.fromisoformat(config.covers) if config.covers else None
+        caller, covers = operator(app, config.tenant), date.fromisoformat(config.covers) if config.covers else None
         result = batches.start_from_paths(caller, config.saved_run, paths, Launcher.DAEMON, config.members, covers)
     except (DarpanError, ValueError) as error:
         raise dg.Failure(str(error)) from None
-    context.log.info(f"Run result {result.id} is pending. The job reconcile starts on it within seconds.")
+    partition, run = runs.launch_of(app, result.id).batch.partition, _launched(context.instance, result)
+    assets = names.partitions_name(config.tenant, config.saved_run)
+    where = f"is run {run.run_id}" if run else "will start when the sensor pending_runs is on"
+    context.log.info(f"Made the partition {partition} of {assets}. Its run result {result.id} {where}.")
+    links = {"run": dg.MetadataValue.dagster_run(run.run_id)} if run else {}
+    context.add_output_metadata({"partition": partition, "run result": result.id, **links})
 
 
 @dg.job(description="Make a batch from a saved run and two paths, and queue its reconciliation.")
 def start_batch() -> None:
     new_batch()
+
+
+def _launched(instance: dg.DagsterInstance, result: RunResult) -> dg.DagsterRun | None:
+    deadline = time.monotonic() + _PATIENCE * ("SENSOR" in instance.get_daemon_heartbeats())
+    while not (run := runs.runs_for(instance, [result]).get(result.id)) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return run

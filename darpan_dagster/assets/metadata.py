@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
+from darpan_spark.model import Comparison
+from darpan_spark.readers.found import StagedSources
 from darpan_spark.result import BUCKETS, RuleSummary, SideSummary
+from darpan_spark.rules.bind import bind_rules
+from darpan_spark.sides import SIDES, Side
 
 
 def schema(columns: Iterable[tuple[str, str]]) -> dg.TableSchema:
@@ -32,3 +36,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> str:
 def plain(text: str) -> str:
     """Tenants write labels and names, and Markdown would turn them into links and images."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def fields_read(comparison: Comparison, staged: StagedSources) -> dict[Side, list[str]]:
+    """The fields that a batch's rules read, those that `compare: all` adds included."""
+    rules, _ = bind_rules(comparison, staged)
+    return {side: [name for bound in rules for name in bound.columns[side]] for side in SIDES}

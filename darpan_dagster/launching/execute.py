@@ -3,39 +3,68 @@
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
+
+import dagster as dg
+from dagster._core.definitions.job_base import InMemoryJob
+from dagster._core.execution.api import execute_run
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from darpan.alerts.delivery import deliver
 from darpan.app import App
+from darpan.automations import catalog
+from darpan.errors import NotFound
 from darpan.process import tune_process
-from darpan.runs import results
+from darpan.runs import endings
+from darpan.runs.attempt import explained
 from darpan.store.runs import Status
-from darpan_dagster.definitions import defs
-from darpan_dagster.launching import dagster_runs
-from darpan_dagster.launching.instance import PARTITIONS
+from darpan_dagster.assets.reconciliation import stage_assets
+from darpan_dagster.instance import names, runs
+from darpan_dagster.instance.home import instance_of
+from darpan_dagster.resources import resources
+from darpan_spark.pipeline import RULES
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the event log still has it all
+# With this, the UI finds the run's code and can execute it again.
+_ORIGIN = RemoteJobOrigin(
+    RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(names.LOCATION), names.REPOSITORY), names.ASSET_JOB
+)
 
 
-def execute(app: App, result_id: str, job: str = "reconcile") -> None:
+def execute(app: App, result_id: str, *, rules_only: bool = False) -> None:
     """When this returns, the run result has ended and its alerts are queued."""
-    status, message = Status.FAILED, "The run ended without an output."
+    ending = endings.Ending(Status.FAILED, "The run ended without an output.")
     try:
-        launch = dagster_runs.launch_of(app, result_id)
-        app.dagster.add_dynamic_partitions(PARTITIONS, [launch.partition])
-        defs.resolve_job_def(job).execute_in_process(
-            _QUIET, app.dagster, partition_key=launch.partition, tags=launch.tags, raise_on_error=False
+        launch = runs.launch_of(app, result_id)
+        _carry_out(
+            app, replace(launch, assets=names.ASSETS[names.ASSETS.index(RULES.name) :]) if rules_only else launch
         )
     except Exception as error:
-        message = f"The run could not be carried out: {type(error).__name__}: {error}"
+        ending = endings.Ending(Status.FAILED, explained(error, "Starting the run"))
     except BaseException:
-        status, message = Status.CANCELLED, "The run was cancelled."
-    results.finish(app, result_id, status, message)
+        ending = endings.CANCELLED
+    endings.finish(app, result_id, ending)
 
 
-def execute_and_alert(app: App, result_id: str, job: str = "reconcile") -> None:
-    execute(app, result_id, job)
+def execute_and_alert(app: App, result_id: str, *, rules_only: bool = False) -> None:
+    execute(app, result_id, rules_only=rules_only)
     with suppress(KeyboardInterrupt):  # what is not sent stays queued
         deliver(app, seconds=20, result_id=result_id)
+
+
+def _carry_out(app: App, launch: runs.Launch) -> None:
+    """Only the assets of the batch's own saved run are built."""
+    batch, instance, selected = launch.batch, instance_of(app), set(launch.asset_keys)
+    if not (entries := catalog.entries(app, (batch.tenant, batch.saved_run_id))):
+        raise NotFound(f'there is no saved run "{batch.saved_run_id}".')
+    definitions = dg.Definitions(stage_assets(entries[0]), resources=resources(app), executor=dg.in_process_executor)
+    job = definitions.resolve_implicit_global_asset_job_def().get_subset(asset_selection=selected)
+    instance.add_dynamic_partitions(names.partitions_name(batch.tenant, batch.saved_run_id), [batch.partition])
+    tags = {**launch.tags, names.PARTITION_TAG: batch.partition}
+    run = instance.create_run_for_job(
+        job, run_config=_QUIET, tags=tags, asset_selection=selected, remote_job_origin=_ORIGIN
+    )
+    execute_run(InMemoryJob(job), run, instance)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ from filelock import Timeout
 
 from darpan.app import App
 from darpan.errors import Refused
-from darpan_dagster.launching.instance import ui_secret
+from darpan_dagster.instance.home import folder_of, instance_of, ui_secret
+from darpan_dagster.instance.names import LOCATION
 
 log = logging.getLogger("darpan")
 LOOPBACK = "127.0.0.1"  # the UI shows every tenant, and has no TLS
@@ -28,7 +29,7 @@ LOOPBACK = "127.0.0.1"  # the UI shows every tenant, and has no TLS
 @contextmanager
 def dagster_running(app: App, port: int) -> Iterator[str]:
     """Yields the link that opens Dagster's UI."""
-    home, link = Path(app.dagster.root_directory), f"http://{LOOPBACK}:{port}/?token={ui_secret(app)}"
+    home, link = folder_of(app), f"http://{LOOPBACK}:{port}/?token={ui_secret(app)}"
     try:
         only_one = app.lock("up").acquire(timeout=0)
     except Timeout:
@@ -41,7 +42,7 @@ def dagster_running(app: App, port: int) -> Iterator[str]:
         except OSError as error:
             raise Refused(f"Dagster's UI cannot use port {port}: {error.strerror}. Try --dagster-port.") from None
         code_socket, stopping = Path(sockets, "code"), Event()  # in a folder that only this user can enter
-        commands = _commands(home, str(code_socket), ui, serialize_value(app.dagster.get_ref()))
+        commands = _commands(home, str(code_socket), ui, serialize_value(instance_of(app).get_ref()))
         children = dict[str, psutil.Popen]()
 
         def keep_running() -> None:
@@ -67,7 +68,7 @@ def dagster_running(app: App, port: int) -> Iterator[str]:
 def _commands(home: Path, code_socket: str, ui: socket.socket, instance: str) -> dict[str, list[str]]:
     workspace = home / "workspace.yaml"
     workspace.write_text(
-        yaml.safe_dump({"load_from": [{"grpc_server": {"socket": code_socket, "location_name": "darpan"}}]})
+        yaml.safe_dump({"load_from": [{"grpc_server": {"socket": code_socket, "location_name": LOCATION}}]})
     )
     code = [
         "--socket",
@@ -77,13 +78,13 @@ def _commands(home: Path, code_socket: str, ui: socket.socket, instance: str) ->
         "-d",
         str(home),
         "--location-name",
-        "darpan",
+        LOCATION,
     ]
     common = ["--log-level", "warning", "--instance-ref", instance]
     return {
-        "code server": ["dagster", "api", "grpc", *code, "--max-workers", "16", *common],
+        "code server": ["dagster", "code-server", "start", *code, "--max-workers", "16", *common],
         "daemon": ["dagster._daemon", "run", "-w", str(workspace), *common],
-        "webserver": ["darpan_dagster.launching.ui", str(workspace), str(ui.fileno())],
+        "webserver": ["darpan_dagster.instance.ui", str(workspace), str(ui.fileno())],
     }
 
 

@@ -4,17 +4,32 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from darpan.app import App
 from darpan.automations.follow_up import follow_up
+from darpan.errors import NotFound
 from darpan.runs.attempt import Attempt
-from darpan_dagster.launching.dagster_runs import run_info
+from darpan_dagster.instance.names import TENANT_TAG, partitions_name
+from darpan_dagster.instance.runs import BatchRun, tags_of
 
 
-@dg.resource(description="Claims the batch, keeps the run result's heartbeat, and finishes it.")
+@dg.resource(required_resource_keys={"app"}, description="Claims the batch, keeps a heartbeat, and ends its result.")
 def attempt(context: dg.InitResourceContext) -> Iterator[Attempt]:
-    assert context.run
-    held = Attempt(App.open(), run_info(context.run))
+    instance, run = context.instance, context.run
+    assert instance and run
+    assets = run.asset_selection or {check.asset_key for check in run.asset_check_selection or ()}
+    if not assets:
+        raise dg.Failure("Select the assets of one saved run, and one of its batches.")
+    steps = run.step_keys_to_execute  # a re-execution may be of some steps only
+    batch_run = BatchRun(
+        instance, run, [key for key in assets if any(step.endswith(key.path[-1]) for step in steps or key.path)]
+    )
     try:
+        held = Attempt(context.resources.app, batch_run)
+    except NotFound as error:
+        instance.delete_dynamic_partition(partitions_name(batch_run.tenant, batch_run.saved_run), batch_run.partition)
+        raise dg.Failure(str(error)) from None
+    try:
+        if TENANT_TAG not in run.tags:
+            instance.add_run_tags(run.run_id, tags_of(held.batch))
         yield held
     finally:
         held.close()

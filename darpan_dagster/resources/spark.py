@@ -6,7 +6,6 @@ import dagster as dg
 from dagster_pyspark import LazyPySparkResource
 from pyspark.sql import SparkSession
 
-from darpan.app import App
 from darpan.process import spare_the_collector
 from darpan.runs.cleanup import remove_dead_scratch
 from darpan.store.private import private_folder
@@ -14,10 +13,10 @@ from darpan_spark.runtime.engine import Engine
 from darpan_spark.runtime.session import EngineSettings, spark_config
 
 
-@dg.resource(description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")
-def engine() -> Engine:
+@dg.resource(required_resource_keys={"app"}, description="Embedded Sail, or the Apache Spark that DARPAN_SPARK names.")
+def engine(context: dg.InitResourceContext) -> Engine:
     spare_the_collector()
-    settings = App.open().settings
+    settings = context.resources.app.settings
 
     def session(fitted: EngineSettings) -> SparkSession:
         remove_dead_scratch(settings.home / "scratch")

@@ -10,6 +10,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from darpan.runs import workers
 from darpan.store.runs import Batch
 from support.automating import drop, on_folder
 from support.installation import LEFT, ORDERS, RIGHT, until
@@ -82,8 +83,8 @@ def test_text_is_read_as_text_and_runs_and_automations_need_no_daemon(darpan, se
 def test_a_run_that_crashes_or_is_cancelled_ends_and_hurts_nobody(darpan, served):
     def worker():
         with darpan.app.db.read() as session:
-            holders = [batch.claimed_by for batch in session.query(Batch).order_by(Batch.created_at)]
-        return holders[-1] and int(holders[-1].split()[-1])
+            batch = session.query(Batch).order_by(Batch.created_at.desc()).first()
+        return (process := workers.find(workers.holder_of(batch)[1])) and process.pid
 
     many = "id,total\n" + "".join(f"{number},1\n" for number in range(1_000_000))
     files = {"file1UploadId": served.upload("shop.csv", many.encode()).json()["uploadId"], "file2Text": RIGHT}
@@ -97,4 +98,4 @@ def test_a_run_that_crashes_or_is_cancelled_ends_and_hurts_nobody(darpan, served
     )
     until(lambda: not psutil.pid_exists(process))
     assert served("list#GeneratedOutputs")["generatedOutputs"] == []
-    assert [run.is_finished for run in darpan.app.dagster.get_runs()] == [True, True]
+    until(lambda: [run.is_finished for run in darpan.dagster.get_runs()] == [True, True])

@@ -4,8 +4,6 @@ import errno
 import os
 import random
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 from unittest import mock
 
@@ -14,7 +12,6 @@ import pytest
 from darpan.alerts.delivery import deliver
 from darpan.sources.folder import Folder
 from darpan.store.base import now
-from darpan.store.database import Database
 from support.automating import archiving, automation, drop, executions, make_due, on_folder, work
 from support.installation import LEFT, RIGHT
 
@@ -122,21 +119,6 @@ def test_a_wildcard_does_not_lead_into_the_archive(darpan):
     assert daily.step() == [3]
 
 
-def test_a_partner_that_was_archived_before_the_upgrade_is_still_found(darpan):
-    daily = Automated(darpan, "drops", **archiving())
-    drop(daily.root, DAY)
-    daily.step()
-    url = darpan.app.db.engine.url
-    with closing(sqlite3.connect(url.database)) as database:
-        database.executescript(
-            "DROP TABLE darpan_archived_files; ALTER TABLE darpan_connections DROP COLUMN refused_at;"
-            " UPDATE darpan_version SET version_num = '0002'"
-        )
-    Database(url).engine.dispose()
-    drop(daily.root, DAY, left=f"{RIGHT}E,6\n", right=None)
-    assert daily.step() == [1]
-
-
 def test_run_now_does_not_pass_off_one_batch_as_the_day(darpan):
     feeds = {side: {**automation()[side]} for side in ("left", "right")}
     for feed in feeds.values():
@@ -181,7 +163,7 @@ def test_every_listed_name_leads_back_to_its_own_file(tmp_path):
 def test_an_upload_to_a_folder_that_turns_out_full_gets_no_name_and_is_tried_again(darpan):
     daily = Automated(darpan, "drops", upload={"connection": "drop", "path": "results"})
     drop(daily.root, DAY)
-    with mock.patch("darpan_dagster.clients.folder.os", wraps=os) as system:
+    with mock.patch("darpan.sources.folder.os", wraps=os) as system:
         system.fsync.side_effect = OSError(errno.ENOSPC, "No space left on device")
         daily.step()
     assert (list((daily.root / "results").iterdir()), "No space" in executions(darpan)[0]["note"]) == ([], True)

@@ -113,7 +113,7 @@ def test_a_host_that_never_answers_delays_no_other(darpan):
         drop(on_folder(darpan), "2026-12-14")
         darpan.save(dead, {**automation(left={"connection": "dead", "path": "x_{date}"}), "id": "a-stuck"})
         lister = Lister()
-        assert until(lambda: tick(darpan.app, lister, Trigger.DROP, seconds=0.1)) == 1
+        assert len(until(lambda: tick(darpan.app, lister, Trigger.DROP, seconds=0.1))) == 1
         assert [each["problem"] for each in darpan.json("automations", "list")] == [None, None]  # still waiting for it
 
 

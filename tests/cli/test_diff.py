@@ -12,7 +12,7 @@ import click
 import pytest
 
 from darpan.cli.main import darpan as commands
-from support.installation import DARPAN, LEFT, RIGHT, Installation, until
+from support.installation import DARPAN, LEFT, RIGHT, Installation, environment, until
 
 
 @pytest.fixture
@@ -97,9 +97,9 @@ def test_bad_arguments_are_refused_before_any_work(fresh):
 def test_a_terminal_shows_progress_and_no_escape_from_the_data(fresh):
     main, terminal = pty.openpty()
     files = sides(fresh, "id,v\nA,\x1b[31m[red]\n", "id,v\nA,é\n")
-    environment = os.environ | {"TERM": "xterm", "LC_ALL": "C", "TMPDIR": str(fresh.file("t [1]/x", "").parent)}
+    variables = os.environ | {"TERM": "xterm", "LC_ALL": "C", "TMPDIR": str(fresh.file("t [1]/x", "").parent)}
     done = subprocess.run(
-        [DARPAN, "diff", *files, "--key", "id"], stdout=subprocess.PIPE, stderr=terminal, env=environment
+        [DARPAN, "diff", *files, "--key", "id"], stdout=subprocess.PIPE, stderr=terminal, env=variables
     )
     assert (done.returncode, done.stdout.decode().split()[-4:]) == (1, ["v", "A", "[31m[red]", "é"])
     assert b"Starting" in os.read(main, 1 << 16)
@@ -119,9 +119,9 @@ def test_a_terminal_shows_progress_and_no_escape_from_the_data(fresh):
 def test_commands_import_only_what_they_need(darpan, arguments, unwanted):
     sides(darpan)
     script = f"import sys; from darpan.cli.main import execute; print(execute({arguments}), *sys.modules)"
-    environment = os.environ | darpan.environment
+    variables = os.environ | darpan.environment
     done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, env=environment, cwd=darpan.folder
+        [sys.executable, "-c", script], capture_output=True, text=True, env=variables, cwd=darpan.folder
     )
     code, *modules = done.stdout.splitlines()[-1].split()
     assert (code in "01", set(modules) & set(unwanted.split())) == (True, set())
@@ -156,8 +156,10 @@ def long_records(count, size, letter):
 
 def test_long_records_are_compared_within_the_memory_given_or_else_refused(fresh):
     fresh.environment["DARPAN_MEMORY"] = "1GB"
-    process = fresh.spawn("diff", *sides(fresh, *(long_records(1000, 100_000, each) for each in "ab")), "--key", "id")
-    _, status, used = os.wait4(process.pid, 0)
-    assert (os.waitstatus_to_exitcode(status), fresh.log.read_text()[:17]) == (1, "1,000 differences")
-    assert used.ru_maxrss * 1024 < 10**9
+    files = sides(fresh, *(long_records(1000, 100_000, each) for each in "ab"))
+    # By way of a small process, since a child starts with the peak of the one that forked it.
+    peak = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    command = [sys.executable, "-c", peak, DARPAN, "diff", *files, "--key", "id"]
+    lines = subprocess.check_output(command, env=environment() | fresh.environment, text=True).splitlines()
+    assert (lines[0], int(lines[-1]) * 1024 < 10**9) == ("1,000 differences", True)
     assert "too long" in fresh.refused("diff", *sides(fresh, long_records(2, 9_000_000, "a")), "--key", "id")

@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 
-from darpan.runs import batches, results
+from darpan.runs import batches, endings
 from darpan.store.runs import Launcher, RunResult, Status
 from support.visitor import said, texts
 
@@ -126,7 +126,7 @@ def test_a_running_result_shows_its_stage_and_can_be_followed_and_cancelled(site
 )
 def test_a_result_without_an_output_gives_its_reason(site, status, heading):
     result_id, viewer = pending(site), site.visitor("viewer")
-    results.finish(site.darpan.app, result_id, status, "The <reason>.")
+    endings.finish(site.darpan.app, result_id, endings.Ending(status, "The <reason>."))
     page = viewer.get(f"/results/{result_id}")
     assert (said(page), texts(page.text, "p", "reason")) == ((200, heading), ["The <reason>."])
     assert texts(viewer.get(f"/results?q={result_id}").text, "td", "wide") == [f"{heading} The <reason>."]

@@ -11,7 +11,7 @@ from sqlalchemy import update
 from darpan.access import users
 from darpan.alerts import chat_spaces, subscriptions
 from darpan.alerts.delivery import deliver
-from darpan.runs import batches, materialize, results
+from darpan.runs import batches, endings
 from darpan.store.alerts import ChatSpace, Delivery
 from darpan.store.base import now
 from darpan.store.runs import Launcher, Status
@@ -33,7 +33,7 @@ def pending(darpan):
 def failed_with_subscriber(darpan, message="Broken."):
     result = pending(darpan)
     subscriptions.subscribe(subscriber(darpan, "auditor", "Finance"), result)
-    results.finish(darpan.app, result, Status.FAILED, message)
+    endings.finish(darpan.app, result, endings.Ending(Status.FAILED, message))
     return result
 
 
@@ -77,12 +77,12 @@ def test_all_five_endings_tell_the_automations_space_and_a_good_rerun_does_not(d
     for day, left in enumerate(["id,total\nA,1\n", "id,total\nA,1\n", "sku\n1\n", None, "id,total\nZ,1\n"], 1):
         drop(root, f"2026-12-0{day}", left)
     fire(darpan)
-    results.cancel(darpan.operator(), executions(darpan)[-1]["result"]["id"])
+    endings.cancel(darpan.operator(), executions(darpan)[-1]["result"]["id"])
     run_pending(darpan)
     darpan("rerun", "orders", "--until", "2026-12-01")
     with darpan.app.db.read() as session:
-        endings = sorted(each.text.splitlines()[0].split()[-1] for each in session.query(Delivery))
-    assert endings == ["CANCELLED", "FAILED", "NO_DATA", "SKIP_DUP", "SUCCESS"]
+        told = sorted(each.event["status"] for each in session.query(Delivery))
+    assert told == ["CANCELLED", "FAILED", "NO_DATA", "SKIP_DUP", "SUCCESS"]
 
 
 def test_destinations_are_deduplicated_and_fixed_when_people_subscribe(darpan, chat, caplog):
@@ -99,7 +99,10 @@ def test_destinations_are_deduplicated_and_fixed_when_people_subscribe(darpan, c
     subscriptions.set_default_space(people[1], "Later")
     darpan("spaces", "edit", "Closed", "--inactive")
     assert "Deactivate" in darpan.refused("spaces", "delete", "Ops")
-    assert [results.finish(darpan.app, result, Status.FAILED, "Broken.") for _ in range(2)] == [True, False]
+    assert [endings.finish(darpan.app, result, endings.Ending(Status.FAILED, "Broken.")) for _ in range(2)] == [
+        True,
+        False,
+    ]
     assert (queued(darpan), caplog.messages) == (["Finance", "Ops"], [])
     assert not subscriptions.is_subscribed(people[0], result)
     assert not subscriptions.subscribe(people[0], result).subscribed
@@ -188,10 +191,11 @@ def test_secrets_outlive_a_rotation_of_the_key_file_and_a_move_to_the_environmen
 
 FINISH = """
 import sys
-from darpan_dagster.services import app, results
+from darpan import app
+from darpan.runs import endings
 opened = app.App.open()
 print(flush=True); sys.stdin.read()
-print(results.finish(opened, sys.argv[1], "FAILED", "Broken."))
+print(endings.finish(opened, sys.argv[1], endings.Ending("FAILED", "Broken.")))
 """
 
 
@@ -252,11 +256,11 @@ def test_what_may_be_a_record_reaches_users_but_neither_the_alert_nor_dagster(da
 
     drop(on_folder(darpan, chat_space="Finance"), "2026-12-14", left="Ann Lee,DE44500105\nBo,DE11\nCy,DE12\n")
     if fault == "unforeseen":
-        monkeypatch.setattr(materialize, "stage_sources", unforeseen)
+        monkeypatch.setattr("darpan_spark.pipeline.stage_sources", unforeseen)
     work(darpan)
     deliver(darpan.app, 5)
-    (run,) = darpan.app.dagster.get_runs()
-    told, logged = chat.to("finance")[0], str(darpan.app.dagster.all_logs(run.run_id))
+    (run,) = darpan.dagster.get_runs()
+    told, logged = chat.to("finance")[0], str(darpan.dagster.all_logs(run.run_id))
     assert "Ann Lee" in darpan.json("runs")[0]["message"]
     assert [('no field "id"' in each or "ValueError" in each, "Ann Lee" in each) for each in (told, logged)] == [
         (True, False)

@@ -1,15 +1,18 @@
 import os
 from datetime import timedelta
+from unittest.mock import Mock
 
+import dagster as dg
 import pytest
 from sqlalchemy import update
 
 from darpan.automations.firing import retry_failures
-from darpan.runs.attempt import Attempt, RunInfo, Superseded
+from darpan.runs.attempt import Attempt, Superseded
 from darpan.sources import uploads
 from darpan.store.access import Upload
 from darpan.store.base import now
 from darpan.store.runs import GeneratedOutput, RunResult
+from darpan_dagster.instance import reaping
 from darpan_dagster.schedules.reaper import every_ten_minutes
 from support.automating import drop, fire, on_folder, work
 from support.installation import RIGHT, Installation, until
@@ -61,7 +64,7 @@ def test_a_reaped_worker_that_wakes_cannot_commit(darpan):
     drop(on_folder(darpan), "2026-12-14")
     fire(darpan)
     (result,) = darpan.json("runs")
-    attempt = Attempt(darpan.app, RunInfo("run", result["batch"], result["id"], publishes=True))
+    attempt = Attempt(darpan.app, Mock(id="run", result_id=result["id"], publishes=True))
     with pytest.raises(Superseded), attempt.stage("staged_sources"):
         attempt.close()  # as if it had stopped beating
         darpan("reap", "--older-than", 0)
@@ -104,7 +107,7 @@ def test_the_scheduled_job_reaps_by_the_configured_time(darpan):
     fire(darpan)
     age(darpan, 1)
     with darpan.active():
-        every_ten_minutes.job.execute_in_process(instance=darpan.app.dagster)
+        every_ten_minutes.job.execute_in_process(instance=darpan.dagster, resources={"app": darpan.app})
     assert (every_ten_minutes.cron_schedule, statuses(darpan)) == ("*/10 * * * *", ["FAILED"])
 
 
@@ -122,7 +125,7 @@ def test_a_run_whose_process_is_gone_is_failed_at_once_and_those_that_waited_beh
     age(darpan, 5, RunResult.status == "PENDING")
     darpan("reap")
     assert (statuses(darpan), "process died" in darpan.json("runs")[1]["message"]) == (["FAILED", "PENDING"], True)
-    assert darpan.app.dagster.get_runs()[0].is_failure
+    assert darpan.dagster.get_runs()[0].is_failure
 
 
 def test_serve_recovers_too_and_holds_no_downtime_against_what_waited(darpan):
@@ -146,3 +149,31 @@ def test_a_run_that_beats_but_gets_no_further_is_ended_with_its_process(darpan):
     with silent.open("wb"):
         assert process.wait(120) == 2
     assert [(each["status"], "no progress" in each["message"]) for each in darpan.json("runs")] == [("FAILED", True)]
+
+
+def test_the_schedule_launches_no_run_while_a_server_reaps(darpan):
+    def requested():
+        with dg.build_schedule_context(darpan.dagster, resources={"app": darpan.app}) as context:
+            return len(every_ten_minutes.evaluate_tick(context).run_requests)
+
+    assert (requested(), darpan("reap") and requested()) == (1, 0)
+
+
+@pytest.mark.parametrize(("retention", "days", "kept"), [("", 0, 2), ("", 4000, 1), ("30", 29, 1), ("30", 31, 0)])
+def test_dagsters_runs_go_with_their_files_the_reapers_after_a_day(darpan, monkeypatch, retention, days, kept):
+    darpan.environment["DARPAN_RETENTION_DAYS"] = retention
+    darpan.run()
+    every_ten_minutes.job.execute_in_process(instance=darpan.dagster, resources={"app": darpan.app})
+    monkeypatch.setattr(reaping, "now", lambda: now() + timedelta(days))
+    darpan("reap")
+    shards = [each for each in darpan.home.glob("dagster/history/runs/*.db") if each.stem != "index"]
+    assert (len(darpan.dagster.get_runs()), len(shards)) == (kept, kept)
+
+
+def test_a_waiting_run_whose_saved_run_is_deleted_fails(darpan):
+    drop(on_folder(darpan), "2026-12-14")
+    fire(darpan)
+    darpan("automations", "delete", "daily")
+    darpan("saved", "delete", "orders")
+    darpan("reap")
+    assert [(each["status"], "deleted" in each["message"]) for each in darpan.json("runs")] == [("FAILED", True)]

@@ -138,7 +138,7 @@ def test_a_home_that_was_restored_elsewhere_works(darpan, tmp_path):
     shutil.copytree(darpan.home, restored.home)
     shutil.rmtree(darpan.home / "data")
     assert restored.json("rerun", "orders", "--from", "rules")[0]["differences"] == 3
-    assert not restored.app.dagster.telemetry_enabled
+    assert not restored.dagster.telemetry_enabled
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(darpan):

@@ -15,7 +15,7 @@ from darpan.sources.window import Window
 from darpan.store.automations import Automation
 from darpan.store.base import now
 from darpan.store.runs import Trigger
-from darpan_dagster.launching import dagster_runs
+from darpan_dagster.instance import runs
 from darpan_dagster.launching.execute import execute
 from support.installation import LEFT, RIGHT
 
@@ -47,7 +47,7 @@ def drop(root, day, left=LEFT, right=RIGHT):
 
 def fire(darpan):
     with darpan.active():
-        return sum(tick(darpan.app, Lister(), trigger, 30) for trigger in (Trigger.DROP, Trigger.SCHEDULE))
+        return sum(len(tick(darpan.app, Lister(), trigger, 30)) for trigger in (Trigger.DROP, Trigger.SCHEDULE))
 
 
 def make_due(darpan, days=1):
@@ -58,7 +58,7 @@ def make_due(darpan, days=1):
 
 def run_pending(darpan):
     with darpan.active():
-        for launch in dagster_runs.pending(darpan.app):
+        for launch in runs.pending(darpan.app):
             execute(darpan.app, launch.key)
 
 

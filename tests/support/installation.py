@@ -16,8 +16,10 @@ from unittest import mock
 
 import requests
 
+from darpan.access.caller import operator
 from darpan.app import App
 from darpan.cli.main import execute
+from darpan_dagster.instance.home import instance_of
 
 DARPAN = str(Path(sys.executable).with_name("darpan"))
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -53,6 +55,13 @@ class DagsterUi:
     def graphql(self, query, **variables):
         headers, body = {"authorization": f"Bearer {self.secret}"}, {"query": query, "variables": variables}
         return requests.post(f"{self.address}/graphql", json=body, headers=headers, proxies={"http": ""}).json()["data"]
+
+    def stop_sensor(self, name):
+        selector = {"repositoryLocationName": "darpan", "repositoryName": "__repository__", "sensorName": name}
+        found = "query($s: SensorSelector!) { sensorOrError(sensorSelector: $s) { ... on Sensor { id } } }"
+        sensor = self.graphql(found, s=selector)["sensorOrError"]["id"]
+        stopped = self.graphql("mutation($id: String!) { stopSensor(id: $id) { __typename } }", id=sensor)
+        assert stopped == {"stopSensor": {"__typename": "StopSensorMutationResult"}}
 
 
 class Installation:
@@ -94,7 +103,12 @@ class Installation:
             return App.open()
 
     def operator(self, tenant="default"):
-        return self.app.operator(tenant)
+        return operator(self.app, tenant)
+
+    @property
+    def dagster(self):
+        with self.active():
+            return instance_of(self.app)
 
     def file(self, name, text):
         path = self.folder / name
@@ -149,12 +163,16 @@ class Installation:
 
     @contextmanager
     def up(self, **options):
-        """Yields the UI of `darpan up`, once that has loaded Darpan's assets."""
+        """Yields the UI of `darpan up`, once that has loaded Darpan's definitions."""
         port = free_port()
         with self.serving("up", "--dagster-port", port, **options) as pages:
             address, secret = re.findall(r"Dagster's UI: (\S+)/\?token=(\S+)", self.log.read_text())[-1]
             ui = DagsterUi(port, address, secret, pages)
-            until(lambda: ui.graphql("{ assetNodes { id } }")["assetNodes"])
+            until(
+                lambda: ui.graphql("{ repositoriesOrError { ... on RepositoryConnection { nodes { id } } } }")[
+                    "repositoriesOrError"
+                ].get("nodes")
+            )
             yield ui
 
 

@@ -20,7 +20,7 @@ from support.installation import free_port, until
 def running(command, port, **options):
     server = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
     try:
-        until(lambda: server.poll() is not None or _listening(port))
+        until(lambda: server.poll() is not None or listening(port))
         assert server.poll() is None, f"{command[0]} did not start"
         yield server
     finally:
@@ -130,6 +130,6 @@ def _accepts(server):
         return server.execute(server.url("postgres"), "SELECT 1")
 
 
-def _listening(port):
+def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

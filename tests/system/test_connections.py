@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from sqlalchemy import update
 
-from darpan.runs import results
+from darpan.runs import endings
 from darpan.sources.background import in_background
 from darpan.sources.connections import open_files
 from darpan.sources.errors import ConnectionLost, ConnectionRefused
@@ -244,7 +244,7 @@ def test_postgresql_finds_no_second_statement_where_it_reads_quotes_differently(
 
 @pytest.mark.parametrize("timezone", ["America/Vancouver", "Europe/Berlin"])
 def test_a_postgresql_window_is_right_though_the_servers_zones_are_stale(postgres, monkeypatch, timezone):
-    monkeypatch.setattr("darpan_dagster.clients.window.zone", lambda _: zone("America/Vancouver"))
+    monkeypatch.setattr("darpan.sources.window.zone", lambda _: zone("America/Vancouver"))
     query = """SELECT :start::date, :start = '2026-12-14 07:00Z', :start = timestamp '2026-12-14 00:00',
         :end = date '2026-12-15'"""
     assert rows_of(postgres.url("postgres"), query, timezone)[1] == ["2026-12-14", "true", "true", "true"]
@@ -280,7 +280,7 @@ def test_cancelling_a_run_ends_its_query_on_the_server(darpan, postgres):
     drop(on_folder(darpan, right={"connection": "db", "query": "SELECT pg_sleep(600) AS id"}), "2026-12-14")
     run = darpan.spawn("automations", "run", "daily")
     until(lambda: sleeping(postgres, url))
-    results.cancel(darpan.operator(), executions(darpan)[0]["result"]["id"])
+    endings.cancel(darpan.operator(), executions(darpan)[0]["result"]["id"])
     assert run.wait(60) != 0
     until(lambda: not sleeping(postgres, url))
 

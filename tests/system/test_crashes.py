@@ -29,7 +29,7 @@ def test_a_kill_in_each_stage_leaves_no_output_no_lost_file_and_after_the_reaper
         for side, name in (("left", "shop"), ("right", "erp"))
     }
     drop(root := on_folder(darpan, **archiving), "2026-12-14", left=MANY)
-    for stage in STAGES:
+    for stage in (each.name for each in STAGES):
         process = darpan.spawn("automations", "run", "daily")
         in_stage(darpan, process, stage)
         process.kill()
@@ -37,9 +37,9 @@ def test_a_kill_in_each_stage_leaves_no_output_no_lost_file_and_after_the_reaper
     assert (darpan.json("outputs", "list"), len(list(root.glob("*.csv")))) == ([], 2)
     darpan("reap", "--older-than", 0)
     assert [(each["result"]["status"], each["result"]["stage"]) for each in executions(darpan)] == [
-        ("FAILED", s) for s in STAGES
+        ("FAILED", s.name) for s in STAGES
     ]
-    assert {run.status.value for run in darpan.app.dagster.get_runs()} == {"FAILURE"}
+    assert {run.status.value for run in darpan.dagster.get_runs()} == {"FAILURE"}
     assert list(darpan.home.glob("data/*/outputs/*")) == list(darpan.home.glob("scratch/*")) == []
     assert len(list(darpan.home.glob("data/*/stages/*"))) <= 1 + 2 + 3 + 4  # those that were complete
     assert darpan.json("automations", "run", "daily")[0]["result"]["differences"] == 600_003
@@ -53,14 +53,14 @@ def test_cancelling_stops_the_work_and_ends_cancelled(darpan, how):
         if how == "Ctrl-C":
             process.send_signal(signal.SIGINT)
         elif how == "Dagster":
-            darpan.app.dagster.report_run_canceling(darpan.app.dagster.get_runs()[0])
+            darpan.dagster.report_run_canceling(darpan.dagster.get_runs()[0])
         else:
             darpan("cancel", darpan.json("runs")[0]["id"])
         for _ in range(6000):
             feed.write(b"id\n")
             time.sleep(0.01)
     assert (process.wait(), darpan.json("runs")[0]["status"]) == (2, "CANCELLED")
-    assert darpan.app.dagster.get_runs()[0].status.value == "CANCELED"
+    assert darpan.dagster.get_runs()[0].status.value == "CANCELED"
     assert "Traceback" not in darpan.log.read_text()
 
 
@@ -96,7 +96,7 @@ def test_an_export_to_a_full_disk_gives_one_line(darpan, extension):
 STUCK = """
 import re, signal, sys, time
 from darpan.cli.main import main
-from darpan.runs import materialize
+from darpan_spark import pipeline
 
 def stuck(*_):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -104,7 +104,7 @@ def stuck(*_):
     open("stuck", "w").close()
     {work}
 
-materialize.stage_sources = stuck
+pipeline.stage_sources = stuck
 main()
 """
 
@@ -121,7 +121,7 @@ def test_cancelled_work_that_takes_no_notice_ends_with_its_process(darpan, work)
     finally:
         process.kill()
     darpan("reap")
-    assert (darpan.json("runs")[0]["status"], darpan.app.dagster.get_runs()[0].is_finished) == ("CANCELLED", True)
+    assert (darpan.json("runs")[0]["status"], darpan.dagster.get_runs()[0].is_finished) == ("CANCELLED", True)
 
 
 def test_after_all_of_darpan_up_is_killed_the_dead_run_fails_and_the_backlog_goes_on(darpan):

@@ -19,24 +19,26 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from support.browser import browser  # noqa: F401
-from support.installation import Installation, free_port
+from support.installation import ORDERS, Installation, free_port
 from support.servers import running
 
 pytestmark = pytest.mark.xdist_group("guard")
-ADD = """mutation { addDynamicPartition(partitionsDefName: "batches", partitionKey: "%s",
+ADD = """mutation { addDynamicPartition(partitionsDefName: "default/orders", partitionKey: "%s",
   repositorySelector: {repositoryLocationName: "darpan", repositoryName: "__repository__"}) { __typename } }"""
 
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
     darpan = Installation(tmp_path_factory.mktemp("guard"))
+    darpan.save(ORDERS)
     with darpan.up() as dagster:
+        dagster.stop_sensor("batch_partitions")  # it would remove the partitions that these tests add
         yield SimpleNamespace(darpan=darpan, **vars(dagster))
     assert "Traceback" not in darpan.log.read_text()
 
 
 def added(ui, prefix):
-    return [each for each in ui.darpan.app.dagster.get_dynamic_partitions("batches") if each.startswith(prefix)]
+    return [each for each in ui.darpan.dagster.get_dynamic_partitions("default/orders") if each.startswith(prefix)]
 
 
 def statuses(ui, key, **headers):

@@ -28,9 +28,9 @@ def test_run_and_up_work_from_an_installed_copy(tmp_path, origin):
     pip("--python", environment / "bin/python", "install", next(tmp_path.glob("darpan-*.whl")))
     (packages,) = environment.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    script = "import darpan_dagster, darpan_spark; print(darpan_dagster.__file__, darpan_spark.__file__)"
+    script = "import darpan, darpan_dagster, darpan_spark; print(darpan.__file__, darpan_dagster.__file__, darpan_spark.__file__)"
     found = subprocess.check_output([environment / "bin/python", "-c", script], cwd=tmp_path, text=True)
-    assert [Path(each).parents[1] for each in found.split()] == [packages, packages]
+    assert [Path(each).parents[1] for each in found.split()] == [packages] * 3
 
     shutil.copytree(EXAMPLES / "orders", tmp_path, dirs_exist_ok=True)
     darpan = Installation(tmp_path)
@@ -40,6 +40,6 @@ def test_run_and_up_work_from_an_installed_copy(tmp_path, origin):
         darpan.log.read_text()
     )
     with darpan.up() as ui:
-        assert len(ui.graphql("{ assetNodes { id } }")["assetNodes"]) == 6
+        assert len(ui.graphql("{ assetNodes { id } }")["assetNodes"]) == 8
         assert "password" in requests.get(ui.pages).text
     assert "12 differences" in (tmp_path / "report.html").read_text("utf-8")

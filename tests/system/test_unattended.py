@@ -10,9 +10,9 @@ import psutil
 import pytest
 from dagster import RunsFilter
 
-from darpan.runs import batches, results
+from darpan.runs import batches, endings
 from darpan.store.runs import Launcher, RunResult, Status
-from darpan_spark.pipeline import STAGES
+from darpan_dagster.instance.names import ASSETS
 from support.automating import automation, drop
 from support.chat import SECRET, Chat, webhook
 from support.installation import LEFT, ORDERS, RIGHT, Installation, until
@@ -70,7 +70,7 @@ def test_thirty_runs_that_end_together_deliver_thirty_messages_once_each(up):
     with caller.app.db.write() as session:  # ended, as by workers that then died before they could tell anyone
         for result in (session.get_one(RunResult, each) for each in ids):
             result.automation_id = "daily"
-            results.end(result, Status.FAILED, "Broken.")
+            endings.record(result, endings.Ending(Status.FAILED, "Broken."))
     until(lambda: len(up.chat.to("many")) >= 30 and not up.darpan.json("alerts", "list", "--tenant", "many"))
     assert sorted(re.search(r"Result ID: (\w+)", each)[1] for each in up.chat.to("many")) == sorted(ids)
 
@@ -90,16 +90,27 @@ def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up)
     up.darpan("automations", "pause", "daily", "--tenant", "backfill")
     root.rename(root.with_name("gone"))
     up.darpan.save({**ORDERS, "rules": [{"field": "total", "tolerance": 1}]}, tenant="backfill")
-    assets = [*STAGES, "difference_history"]
-    keys = [each["batch"] for each in up.darpan.json("runs", "--tenant", "backfill")]
-    backfill = {"partitionNames": keys, "assetSelection": [{"path": [name]} for name in assets]}
+    keys = [each["partition"] for each in up.darpan.json("runs", "--tenant", "backfill")]
+    backfill = {"partitionNames": keys, "assetSelection": [{"path": ["backfill", "orders", name]} for name in ASSETS]}
     assert up.dagster.graphql(BACKFILL, p=backfill) == {
         "launchPartitionBackfill": {"__typename": "LaunchBackfillSuccess"}
     }
-    until(lambda: up.darpan.app.dagster.get_backfills()[0].status.value != "REQUESTED", seconds=400)
-    assert up.darpan.app.dagster.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
+    until(lambda: up.darpan.dagster.get_backfills()[0].status.value != "REQUESTED", seconds=400)
+    assert up.darpan.dagster.get_backfills()[0].status.value == "COMPLETED_SUCCESS"
     assert runs(up, "backfill") == [("SUCCESS", 3)] * 10 + [("SUCCESS", 2)] * 10
     assert (len(up.darpan.json("outputs", "list", "--tenant", "backfill")), len(up.chat.to("backfill"))) == (20, 10)
+
+
+def test_cancelling_a_backfill_posts_no_message(up):
+    keys = sorted({each["partition"] for each in up.darpan.json("runs", "--tenant", "backfill")})
+    backfill = {"partitionNames": keys, "assetSelection": [{"path": ["backfill", "orders", name]} for name in ASSETS]}
+    up.dagster.graphql(BACKFILL, p=backfill)
+    until(lambda: len(runs(up, "backfill")) > 20)
+    cancel = "mutation($id: String!) { cancelPartitionBackfill(backfillId: $id) { __typename } }"
+    up.dagster.graphql(cancel, id=up.darpan.dagster.get_backfills()[0].backfill_id)
+    until(lambda: up.darpan.dagster.get_backfills()[0].status.value == "CANCELED", seconds=400)
+    until(lambda: all(each["finished"] for each in up.darpan.json("runs", "--tenant", "backfill")))
+    assert len(up.darpan.json("alerts", "list", "--all", "--tenant", "backfill")) == 10
 
 
 def test_terminating_in_dagster_stops_a_run_that_waits_on_a_slow_query_and_tells_people(up, postgres):
@@ -109,10 +120,10 @@ def test_terminating_in_dagster_stops_a_run_that_waits_on_a_slow_query_and_tells
     up.darpan.save({"kind": "connection", "id": "db", "sql": {"url": url}}, slow, tenant="cancel")
     drop(root, "2026-12-14")
     until(lambda: postgres.execute(url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
-    (run,) = up.darpan.app.dagster.get_runs(RunsFilter(tags={"darpan/automation": "cancel/daily"}))
+    (run,) = up.darpan.dagster.get_runs(RunsFilter(tags={"darpan/automation": "cancel/daily"}))
     up.dagster.graphql(TERMINATE, id=run.run_id)
     assert "CANCELLED" in until(lambda: up.chat.to("cancel"))[0]
-    until(lambda: up.darpan.app.dagster.get_run_by_id(run.run_id).status.value == "CANCELED")
+    until(lambda: up.darpan.dagster.get_run_by_id(run.run_id).status.value == "CANCELED")
 
 
 def test_a_schedule_fires_and_its_absent_file_ends_in_no_data(up):

@@ -9,7 +9,7 @@ from darpan.access import users
 from darpan.alerts import subscriptions
 from darpan.errors import NotFound, Refused
 from darpan.review import annotations, differences, overview
-from darpan.runs import outputs, results
+from darpan.runs import endings, outputs, results
 from darpan.runs.results import ResultView
 from darpan.store.runs import ACTIVE, Status
 from darpan.web.api import files
@@ -69,7 +69,7 @@ def download(visit: Visit) -> Response:
 
 @page
 def cancel(visit: Visit) -> Response:
-    return redirect(f"/results/{results.cancel(visit.caller, visit.id).id}")
+    return redirect(f"/results/{endings.cancel(visit.caller, visit.id).id}")
 
 
 @page

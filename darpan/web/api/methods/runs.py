@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from darpan.access.caller import Caller, Role
 from darpan.alerts import subscriptions
 from darpan.errors import NotFound
-from darpan.runs import batches, outputs, results
+from darpan.runs import batches, endings, outputs, results
 from darpan.runs.results import ResultView
 from darpan.sources import uploads
 from darpan.web.api.methods.outputs import OfSavedRun, generated_output
@@ -76,7 +76,7 @@ def list_runs(caller: Caller, params: OfSavedRun) -> Answer:
 @method("cancel#ReconciliationRun", Role.MEMBER)
 def cancel(caller: Caller, params: OneRun) -> Answer:
     """Cancel a pending or running run. Gives `statusEnumId` and `runResult`."""
-    return status_of(caller, results.cancel(caller, params.reconciliation_run_result_id))
+    return status_of(caller, endings.cancel(caller, params.reconciliation_run_result_id))
 
 
 @method("subscribe#RunNotification", Role.VIEWER)

@@ -3,39 +3,56 @@
 import os
 import re
 import secrets
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import yaml
-from dagster import DagsterInstance
+from dagster import DagsterInstance, __version__
 from dagster._core.instance.ref import InstanceRef
 
 from darpan.app import App
 from darpan.errors import Refused
 from darpan.store.private import private_folder, write_secret
+from darpan_dagster.instance.names import AUTOMATION_TAG, PARTITION_TAG
 
-PARTITIONS = "batches"
-RESULT_TAG = "darpan/run_result"
-AUTOMATION_TAG = "darpan/automation"
-PARTITION_TAG = "dagster/partition"
 _URL_VARIABLE = "DARPAN_DAGSTER_DATABASE_URL"
 
 
-def open_instance(app: App) -> DagsterInstance:
+def instance_of(app: App) -> DagsterInstance:
     """Also sets the environment by which Dagster's own processes find the instance."""
-    home = app.settings.home / "dagster"
-    os.environ["DAGSTER_HOME"] = str(home)
+    os.environ["DAGSTER_HOME"] = str(folder_of(app))
     if app.settings.postgres_url:
         os.environ[_URL_VARIABLE] = app.settings.postgres_url
-    text = "# Darpan writes this file from its own settings. Edits are lost.\n" + yaml.safe_dump(_config(app))
-    with app.lock("dagster"):  # two processes must not create its tables at once
+    return _opened(app)
+
+
+def folder_of(app: App) -> Path:
+    return app.settings.home / "dagster"
+
+
+@cache
+def _opened(app: App) -> DagsterInstance:
+    home, config = folder_of(app), _config(app)
+    # Whatever Dagster command is pointed at this folder gets `DarpanInstance`, and so a guarded UI.
+    text = yaml.safe_dump({**config, "instance_class": {"module": f"{__package__}.dev", "class": "DarpanInstance"}})
+    with app.lock("dagster"):  # two processes must not create or migrate its tables at once
+        fresh = not (home.exists() or app.settings.postgres_url)
         private_folder(home)
-        file = home / "dagster.yaml"
-        if not file.exists() or file.read_text() != text:
-            file.write_text(text)
-        # Dagster takes the file's path for a glob, so under a folder with brackets it would find no settings.
-        instance = DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_config(app)))
-        instance.get_dynamic_partitions(PARTITIONS)
+        _write_if_changed(home / "dagster.yaml", f"# Darpan writes this file from its own settings.\n{text}")
+        # The settings are passed, not read: Dagster takes a path for a glob, and would find none under brackets.
+        reference = InstanceRef.from_dir(str(home), config_filename="none.yaml", overrides=config)
+        instance = DagsterInstance.from_ref(reference)
+        stamp = home / "version"
+        if not (fresh or (stamp.exists() and stamp.read_text() == __version__)):
+            instance.upgrade()
+        _write_if_changed(stamp, __version__)
         return instance
+
+
+def _write_if_changed(file: Path, text: str) -> None:
+    if not file.exists() or file.read_text() != text:
+        write_secret(file, text)
 
 
 def ui_secret(app: App) -> str:
@@ -50,13 +67,12 @@ def ui_secret(app: App) -> str:
 
 
 def _config(app: App) -> dict[str, Any]:
-    one_each = {"value": {"applyLimitPerUniqueValue": True}, "limit": 1}
     # Only reconciliations are limited, so stuck ones can never keep the reaper waiting.
     limits = [
         {"key": PARTITION_TAG, "limit": app.settings.concurrent_runs},
-        {"key": PARTITION_TAG, **one_each},
-        {"key": AUTOMATION_TAG, **one_each},
+        {"key": AUTOMATION_TAG, "value": {"applyLimitPerUniqueValue": True}, "limit": 1},
     ]
+    ticks = {"purge_after_days": {"skipped": 1, "failure": 30, "success": 30}}
     config: dict[str, Any] = {
         "telemetry": {"enabled": False},
         "run_queue": {
@@ -71,7 +87,7 @@ def _config(app: App) -> dict[str, Any]:
             "class": "NoOpComputeLogManager",
         },
         "python_logs": {"managed_python_loggers": ["darpan"], "python_log_level": "INFO"},
-        "retention": {"sensor": {"purge_after_days": {"skipped": 1, "failure": 30, "success": 30}}},
+        "retention": dict.fromkeys(("sensor", "schedule"), ticks),
     }
     if app.settings.postgres_url:
         config["storage"] = {"postgres": {"postgres_url": {"env": _URL_VARIABLE}}}

@@ -1,10 +1,13 @@
 """Dagster's webserver, behind a secret. `darpan up` starts `python -m` of this, and hands it a listening socket."""
 
 import hmac
+import logging
 import re
 import socket
 import sys
+import time
 from contextlib import suppress
+from threading import Thread
 from urllib.parse import quote, urlencode
 
 import uvicorn
@@ -20,8 +23,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from darpan.app import App
-from darpan_dagster.launching.instance import ui_secret
+from darpan.automations import catalog
+from darpan_dagster.instance.home import instance_of, ui_secret
+from darpan_dagster.instance.names import LOCATION, REPOSITORY
 
+log = logging.getLogger("darpan")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")  # any port, for tunnels
 
 
@@ -81,15 +87,38 @@ def _same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
+def guarded_ui(app: App, context: WorkspaceProcessContext) -> ASGIApp:
+    Thread(target=_follow_saved_runs, args=(app, context), daemon=True).start()
+    return Guard(create_app_from_workspace_process_context(context, live_data_poll_rate=2000), ui_secret(app))
+
+
+def _follow_saved_runs(app: App, context: WorkspaceProcessContext) -> None:
+    """Reload the definitions when they are out of date. The daemon follows, and runs under way are left alone."""
+    while True:
+        time.sleep(2)
+        try:
+            repository = context.create_request_context().get_code_location(LOCATION).get_repository(REPOSITORY)
+            loaded = (repository.repository_snap.metadata or {})["catalog"].value
+        except Exception:  # it has failed to load, which the UI shows
+            loaded = None
+            time.sleep(15)
+        try:
+            if loaded != catalog.fingerprint(app):
+                context.reload_code_location(LOCATION)
+        except Exception as error:
+            log.error("The saved runs could not be reloaded, which will be tried again: %r", error)
+
+
 def serve(app: App, workspace: str, listener: socket.socket) -> None:
     configure_loggers(log_level="WARNING")
-    app.dagster.optimize_for_webserver(
+    (instance := instance_of(app)).optimize_for_webserver(
         cli.DEFAULT_DB_STATEMENT_TIMEOUT, cli.DEFAULT_POOL_RECYCLE, cli.DEFAULT_POOL_MAX_OVERFLOW
     )
-    with WorkspaceProcessContext(app.dagster, WorkspaceFileTarget([workspace]), version=__version__) as context:
-        guarded = Guard(create_app_from_workspace_process_context(context, live_data_poll_rate=2000), ui_secret(app))
+    with WorkspaceProcessContext(instance, WorkspaceFileTarget([workspace]), version=__version__) as context:
         # At a lower level, the access log would hold the link with the secret.
-        config = uvicorn.Config(guarded, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=5)
+        config = uvicorn.Config(
+            guarded_ui(app, context), log_level="warning", proxy_headers=False, timeout_graceful_shutdown=5
+        )
         uvicorn.Server(config).run([listener])
 
 
