@@ -59,8 +59,8 @@ def export(address: URL, query: str, window: Window, watchdog: Watchdog, write: 
         except psycopg2.Error as error:
             # A data error's text can quote a value, and these messages reach operators' logs.
             reason = type(error).__name__ if isinstance(error, psycopg2.DataError) else str(error).splitlines()[0]
-            passing = isinstance(error, psycopg2.OperationalError) and not isinstance(error, errors.QueryCanceled)
-            kind = ConnectionLost if passing or connection.closed else ConnectionRefused
+            transient = isinstance(error, psycopg2.OperationalError) and not isinstance(error, errors.QueryCanceled)
+            kind = ConnectionLost if transient or connection.closed else ConnectionRefused
             raise kind(f"the query failed: {reason}") from None
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from dagster import DagsterInstance
+from dagster._core.instance.ref import InstanceRef
 from dagster._serdes import ConfigurableClassData
 
 from darpan.app import App
@@ -28,6 +29,8 @@ class DarpanInstance(DagsterInstance):
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
         return {}
+
+    config_defaults = staticmethod(InstanceRef.config_defaults)
 
 
 def _announced_ui(app: App, context: Any, *_: object, **__: object) -> object:

@@ -41,7 +41,7 @@ def _opened(app: App) -> DagsterInstance:
         private_folder(home)
         _write_if_changed(home / "dagster.yaml", f"# Darpan writes this file from its own settings.\n{text}")
         # The settings are passed, not read: Dagster takes a path for a glob, and would find none under brackets.
-        reference = InstanceRef.from_dir(str(home), config_filename="none.yaml", overrides=config)
+        reference = InstanceRef.from_dir(str(home), config_filename=os.devnull, overrides=config)
         instance = DagsterInstance.from_ref(reference)
         stamp = home / "version"
         if not (fresh or (stamp.exists() and stamp.read_text() == __version__)):

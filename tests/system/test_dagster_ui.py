@@ -24,7 +24,7 @@ WEEK = [f"2026-12-{day:02}" for day in range(7, 14)]
 REPOSITORY = {"repositoryLocationName": "darpan", "repositoryName": "__repository__"}
 AGAIN = """mutation($id: String!) { launchRunReexecution(reexecutionParams: {parentRunId: $id, strategy: ALL_STEPS}) {
   __typename ... on PythonError { message } } }"""
-PREVIEW = """mutation($s: SensorSelector!) { sensorDryRun(selectorData: $s) {
+PREVIEW = """mutation($s: SensorSelector!) { sensorDryRun(selectorData: $s, cursor: null) {
   ... on DryRunInstigationTick { evaluationResult { skipReason } } } }"""
 TICKS = """query($s: SensorSelector!) { sensorOrError(sensorSelector: $s) {
   ... on Sensor { sensorState { ticks(statuses: [SUCCESS]) { runs { tags { value } } } } } } }"""
@@ -120,7 +120,7 @@ def test_an_edited_rule_makes_its_assets_stale_and_an_operator_backfills_the_wee
     assert not any(stale())
     up.darpan.save({**ORDERS, "rules": [{"field": "total", "tolerance": 1}]})
     until(lambda: stale() == [False] * 3 + [True] * 3, seconds=60)
-    page.goto(f"{up.ui.address}/locations/darpan/asset-groups/default%2Forders")
+    page.goto(f'{up.ui.address}/asset-groups~group%3A"default%2Forders"')
     page.get_by_role("button", name=re.compile("Materialize all")).click()
     page.get_by_role("dialog").get_by_text("All", exact=True).click()
     page.get_by_role("button", name=re.compile("Launch")).click()
