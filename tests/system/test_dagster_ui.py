@@ -1,7 +1,6 @@
 """An operator's day in Dagster's UI, with three saved runs in two tenants. The tests share one `darpan up`."""
 
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -169,5 +168,5 @@ def test_dagster_dev_in_a_clone_uses_the_installation_behind_its_secret(darpan):
         until(lambda: ended(darpan, "orders") == 2)
         assert "telemetry" not in darpan.log.read_text().lower()
     finally:
-        dev.send_signal(signal.SIGINT)
+        dev.terminate()
         dev.wait(120)
