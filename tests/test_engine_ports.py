@@ -28,8 +28,8 @@ for line in sys.stdin:
 
 
 @contextmanager
-def engine(folder, spark, setting):
-    command, pipes = [sys.executable, "-c", ENGINE, folder, setting], {"stdin": -1, "stdout": -1, "text": True}
+def engine(folder, spark, setting, prefix=()):
+    command, pipes = [*prefix, sys.executable, "-c", ENGINE, folder, setting], {"stdin": -1, "stdout": -1, "text": True}
     with subprocess.Popen(command, env=environment() | {"DARPAN_SPARK": spark}, **pipes) as process:
 
         def ask(line=""):
@@ -39,8 +39,12 @@ def engine(folder, spark, setting):
         yield psutil.Process(process.pid), ask
 
 
-def test_another_process_cannot_reach_sail_and_our_own_can_reconnect(tmp_path):
-    with engine(tmp_path, "embedded", "spark.sql.ansi.enabled") as (process, ask):
+UNPRIVILEGED = pytest.param(["unshare", "--map-root-user"], marks=pytest.mark.system, id="unprivileged")
+
+
+@pytest.mark.parametrize("prefix", [[], UNPRIVILEGED])
+def test_another_process_cannot_reach_sail_and_our_own_can_reconnect(tmp_path, prefix):
+    with engine(tmp_path, "embedded", "spark.sql.ansi.enabled", prefix) as (process, ask):
         for line in ("", "cut", "cut"):
             assert ask(line) == "UTC true 3"
             (address,) = {each.laddr for each in process.net_connections() if each.status == "LISTEN"}

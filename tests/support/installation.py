@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import requests
 
 from darpan.access.caller import operator
@@ -198,3 +199,9 @@ def until(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
     return value
+
+
+def family_of(darpan):
+    """The processes that work on an installation, each with its `cmdline` in `info`."""
+    everyone = psutil.process_iter(["cmdline", "environ"])
+    return [each for each in everyone if (each.info["environ"] or {}).get("DARPAN_HOME") == str(darpan.home)]

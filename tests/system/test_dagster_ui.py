@@ -1,12 +1,12 @@
 """An operator's day in Dagster's UI, with three saved runs in two tenants. The tests share one `darpan up`."""
 
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import requests
 from dagster import RunsFilter
@@ -15,7 +15,18 @@ from playwright.sync_api import expect
 from darpan_dagster.instance.names import ASSETS
 from support.automating import automation, drop, on_folder
 from support.browser import browser  # noqa: F401
-from support.installation import EXAMPLES, LEFT, ORDERS, RIGHT, DagsterUi, Installation, environment, free_port, until
+from support.installation import (
+    EXAMPLES,
+    LEFT,
+    ORDERS,
+    RIGHT,
+    DagsterUi,
+    Installation,
+    environment,
+    family_of,
+    free_port,
+    until,
+)
 from support.servers import listening
 
 pytestmark = pytest.mark.xdist_group("ui")
@@ -65,9 +76,7 @@ def ended(darpan, saved_run, tenant="default"):
 
 
 def test_the_ui_stays_on_loopback(up):
-    family = psutil.Process().children(recursive=True)
-    ours = [each for each in family if str(up.darpan.home) == each.environ().get("DARPAN_HOME")]
-    servers = [each for each in ours if not each.cmdline()[-1].startswith("--multiprocessing")]
+    servers = [each for each in family_of(up.darpan) if not each.info["cmdline"][-1].startswith("--multiprocessing")]
     listening = {c.laddr for each in servers for c in each.net_connections() if c.status == "LISTEN"}
     assert [(ip, at == up.ui.port) for ip, at in sorted(listening)] == [("127.0.0.1", True), ("127.0.0.2", False)]
 
@@ -168,5 +177,5 @@ def test_dagster_dev_in_a_clone_uses_the_installation_behind_its_secret(darpan):
         until(lambda: ended(darpan, "orders") == 2)
         assert "telemetry" not in darpan.log.read_text().lower()
     finally:
-        dev.terminate()
+        dev.send_signal(signal.SIGINT)
         dev.wait(120)

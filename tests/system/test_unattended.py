@@ -15,7 +15,7 @@ from darpan.store.runs import Launcher, RunResult, Status
 from darpan_dagster.instance.names import ASSETS
 from support.automating import automation, drop
 from support.chat import SECRET, Chat, webhook
-from support.installation import LEFT, ORDERS, RIGHT, Installation, until
+from support.installation import LEFT, ORDERS, RIGHT, Installation, family_of, until
 
 pytestmark = pytest.mark.xdist_group("unattended")
 TERMINATE = "mutation($id: String!) { terminateRun(runId: $id) { __typename } }"
@@ -80,7 +80,7 @@ def test_a_backlog_outlives_the_daemons_death_and_a_backfill_needs_no_server(up)
     for day in range(10, 20):
         drop(root, f"2026-12-{day}", left=f"{LEFT}K{day},1\n", right=f"{RIGHT}K{day},1\n")
     until(lambda: ("SUCCESS", 3) in runs(up, "backfill"))
-    (daemon,) = [each for each in psutil.Process().children(recursive=True) if "dagster._daemon" in each.cmdline()]
+    (daemon,) = [each for each in family_of(up.darpan) if "dagster._daemon" in each.info["cmdline"]]
     daemon.kill()
     until(lambda: len(up.chat.to("backfill")) == 10, seconds=400)
     assert [re.search(r"Covers: 2026-12-(\d+)", each)[1] for each in up.chat.to("backfill")] == [

@@ -1,7 +1,7 @@
 """Keep a server that runs in this process, and has no login, to this process.
 
-Sail listens only on TCP, and runs code for whoever connects. So a packet filter shuts its port, and our client
-reaches it through a Unix socket, where the kernel says who is calling. The client can reconnect at any time.
+Sail listens only on TCP, and runs code for whoever connects. So the kernel is told to shut its port, and our
+client reaches it through a Unix socket, where the kernel says who is calling. The client can reconnect at any time.
 """
 
 import ctypes
@@ -23,6 +23,8 @@ Address = tuple[str, int]
 _SO_ATTACH_FILTER, _IP_HEADER = 26, -0x100000
 _LOAD_32, _LOAD_16, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x28, 0x15, 0x06
 _DROP, _KEEP = (_RETURN, 0, 0, 0), (_RETURN, 0, 0, -1)
+_TCP_MD5SIG_EXT, _BY_PREFIX = 32, 1  # from tcp.h
+_SIGNING_KEY = secrets.token_bytes(32)
 
 
 def guarded(start: Callable[[], Address]) -> str:
@@ -57,7 +59,7 @@ def _serve(door: socket.socket, listener: socket.socket) -> None:
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             server.bind(("127.0.0.1", 0))
             try:
-                _admit(listener, server.getsockname())
+                _admit(listener, server)
                 server.connect(listener.getsockname())
                 _relay(client, server)
             finally:
@@ -76,8 +78,23 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
             target.sendall(data)
 
 
-def _admit(listener: socket.socket, peer: Address | None) -> None:
-    """Have the kernel drop every packet that is not from `peer`."""
+def _admit(listener: socket.socket, caller: socket.socket | None) -> None:
+    """Have the kernel drop every packet that is not from `caller`."""
+    try:
+        _filter(listener, caller.getsockname() if caller else None)
+    except PermissionError:  # newer kernels let only root filter TCP, and some older ones cannot sign it
+        for each in filter(None, (listener, caller)):
+            _sign(each)
+
+
+def _sign(end: socket.socket) -> None:
+    """Sign its packets, and want the same signature of every address (RFC 2385)."""
+    everyone = struct.pack("H126x", socket.AF_INET)
+    option = struct.pack("BBHi80s", _BY_PREFIX, 0, len(_SIGNING_KEY), 0, _SIGNING_KEY)
+    end.setsockopt(socket.IPPROTO_TCP, _TCP_MD5SIG_EXT, everyone + option)
+
+
+def _filter(listener: socket.socket, peer: Address | None) -> None:
     steps = [_DROP]
     if peer:
         host = [(_LOAD_32, 0, 0, _IP_HEADER + 12), (_JUMP_IF_EQUAL, 0, 3, int.from_bytes(socket.inet_aton(peer[0])))]
