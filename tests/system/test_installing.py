@@ -28,7 +28,7 @@ def test_run_and_up_work_from_an_installed_copy(tmp_path, origin):
     pip("--python", environment / "bin/python", "install", next(tmp_path.glob("darpan-*.whl")))
     (packages,) = environment.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    script = "import darpan, darpan_dagster, darpan_spark; print(darpan.__file__, darpan_dagster.__file__, darpan_spark.__file__)"
+    script = "for each in ('darpan', 'darpan_dagster', 'darpan_spark'): print(__import__(each).__file__)"
     found = subprocess.check_output([environment / "bin/python", "-c", script], cwd=tmp_path, text=True)
     assert [Path(each).parents[1] for each in found.split()] == [packages] * 3
 
