@@ -36,6 +36,7 @@ class Work:
     engine: Callable[[], "Engine"]
     memory: int  # bytes
     warnings: Sequence[str] = ()  # the caller's own, for the output
+    batch: str | None = None  # of a stored run
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _base_diffs(work: Work, normalized: NormalizedDatasets) -> BaseDiffs:
     from darpan_spark.rules.bind import likely_pairs
 
     # Fingerprinting the rules' fields in the same pass saves the next stage a pass of its own.
-    compared = likely_pairs(work.comparison, normalized.staged)
+    compared = likely_pairs(work.comparison, normalized.sources)
     return find_base_diffs(work.engine(), work.comparison, normalized, work.folder, compared)
 
 
@@ -79,13 +80,13 @@ def _rule_diffs(work: Work, base: BaseDiffs) -> RuleDiffs:
 
 
 def _generated_outputs(work: Work, rules: RuleDiffs) -> Output:
-    return publish(work.comparison, rules, work.folder, work.warnings)
+    return publish(work.comparison, rules, work.folder, work.warnings, work.batch)
 
 
 STAGES = (
     STAGED := Stage("staged_sources", "Reading both sides", _staged_sources, StagedSources),
     NORMALIZED := Stage("normalized_datasets", "Building compare IDs", _normalized_datasets, NormalizedDatasets),
-    BASE := Stage("base_diffs", "Matching keys", _base_diffs, BaseDiffs),
+    BASE := Stage("base_diffs", "Matching records", _base_diffs, BaseDiffs),
     RULES := Stage("rule_diffs", "Evaluating rules", _rule_diffs, RuleDiffs),
     OUTPUTS := Stage("generated_outputs", "Writing the output", _generated_outputs, Output),
 )

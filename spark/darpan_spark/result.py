@@ -56,6 +56,15 @@ class RuleSummary:
 
 
 @dataclass(frozen=True)
+class PassSummary:
+    id: str
+    matches: int
+    left_rows: int
+    right_rows: int
+    suggest: bool = False
+
+
+@dataclass(frozen=True)
 class Summary:
     left: SideSummary
     right: SideSummary
@@ -63,6 +72,7 @@ class Summary:
     rule_differences: int
     total_differences: int
     rules: tuple[RuleSummary, ...] = ()
+    passes: tuple[PassSummary, ...] = ()
 
     def side(self, side: Side) -> SideSummary:
         return self.left if side == "left" else self.right
@@ -76,6 +86,17 @@ class Summary:
             "DUPLICATE_KEY": self.left.duplicates + self.right.duplicates,
             "RULE": self.rule_differences,
         }
+
+    @property
+    def matched_in_passes(self) -> int:
+        return sum(each.matches for each in self.passes)
+
+    @property
+    def share_matched(self) -> str:
+        """Of the records that were compared on both sides. It is rounded down, so only all of them are 100%."""
+        compared = sum(side.rows - side.filtered for side in (self.left, self.right))
+        unmatched = sum(side.only_here + side.duplicates + side.no_key for side in (self.left, self.right))
+        return f"{(compared - unmatched) * 1000 // max(compared, 1) / 10:g}%"
 
     @property
     def dropped(self) -> int:
@@ -93,6 +114,7 @@ class FileSummary:
     fields: tuple[str, ...]
     key: tuple[str, ...]
     records: str | None = None  # in JSON, the path to them
+    columns: tuple[str, ...] = ()  # how records name their values, if some are derived
 
 
 @dataclass(frozen=True)
@@ -101,6 +123,7 @@ class Result:
     summary: Summary
     warnings: tuple[str, ...]
     files: dict[Side, FileSummary]
+    batch: str | None = None  # of a stored run
 
     @property
     def verdict(self) -> str:
@@ -110,7 +133,8 @@ class Result:
             return "Nothing to compare"
         if total := summary.total_differences:
             return f"{total:,} difference{'' if total == 1 else 's'}"
-        verdict = "No differences" if summary.rules else "Same keys on both sides; no values were compared"
+        bare = "Every record matched; no rule applied" if summary.passes else None
+        verdict = "No differences" if summary.rules else bare or "Same keys on both sides; no values were compared"
         return f"{verdict}, but {summary.dropped:,} without a key" if summary.dropped else verdict
 
 

@@ -1,4 +1,4 @@
-"""Parse a `check` or `where`, refuse all that is not on the allow-list, and check its types."""
+"""Parse a `check`, `where` or derived field, refuse all that is not on the allow-list, and check its types."""
 
 import logging
 import re
@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import Any, ClassVar, NoReturn
 
 import sqlglot
-from sqlglot import exp, tokens
+from sqlglot import exp, parser, tokens
 
 from darpan_spark.errors import InvalidDefinition
+from darpan_spark.expressions.patterns import portable
 from darpan_spark.expressions.tree import Node, Type
 from darpan_spark.sides import SIDES, Side
 
@@ -44,10 +45,17 @@ class _Darpan(sqlglot.Dialect):
     class Tokenizer(tokens.Tokenizer):
         IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
 
+    class Parser(parser.Parser):
+        # SQL's own EXTRACT takes a part of a date.
+        FUNCTIONS: ClassVar[dict[str, Any]] = {k: v for k, v in parser.Parser.FUNCTIONS.items() if k != "EXTRACT"}
+        FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
+            k: v for k, v in parser.Parser.FUNCTION_PARSERS.items() if k != "EXTRACT"
+        }
+
 
 @lru_cache(maxsize=4096)
-def parse(expression: str, *, qualified: bool) -> Node:
-    """Parse a condition. In a check, which is `qualified`, fields are `left.x` and `right.x`.
+def parse(expression: str, *, qualified: bool, condition: bool = True) -> Node:
+    """Parse a condition, or a derived field. In a check, which is `qualified`, fields are `left.x` and `right.x`.
 
     >>> parse("number(total) > 5", qualified=False).op
     'gt'
@@ -56,7 +64,9 @@ def parse(expression: str, *, qualified: bool) -> Node:
         statements = [each for each in sqlglot.parse(unicodedata.normalize("NFC", expression), _Darpan) if each]
         if len(statements) != 1:
             raise InvalidDefinition("write exactly one expression.")
-        tree = _expect(_Checker(qualified).node(statements[0]), "boolean", "the expression")
+        tree: Node | None = _Checker(qualified).node(statements[0])
+        if tree and (condition or tree.type == "null"):
+            tree = _expect(tree, "boolean" if condition else "text", "the expression")
     except sqlglot.errors.SqlglotError as error:
         near = "".join(f' near "{each["highlight"]}"' for each in getattr(error, "errors", [])[:1])
         raise InvalidDefinition(f'"{expression[:200]}" is not a valid SQL expression{near}.') from None
@@ -140,9 +150,28 @@ class _Checker:
     _on_or = _on_and
 
     def _on_anonymous(self, e: exp.Anonymous) -> Node:
+        if e.name.lower() == "lookup":
+            return self._lookup(e)
+        if e.name.lower() == "extract":
+            return self._extract(e)
         if e.name.lower() not in ("number", "timestamp") or len(e.expressions) != 1:
             _refuse(e)
         return self._read("number" if e.name.lower() == "number" else "timestamp", e.expressions[0])
+
+    def _extract(self, e: exp.Anonymous) -> Node:
+        if len(e.expressions) != 2 or not e.expressions[1].is_string:
+            raise InvalidDefinition("write extract(x, 'pattern'), with the pattern in single quotes.")
+        text = _expect(self.node(e.expressions[0]), "text", "extract()")
+        return Node("extract", "text", (text,), portable(e.expressions[1].name))
+
+    def _lookup(self, e: exp.Anonymous) -> Node:
+        if len(e.expressions) != 2 or not e.expressions[0].is_string:
+            raise InvalidDefinition("write lookup('name', x), with the name in single quotes.")
+        text = _expect(self.node(e.expressions[1]), "text", "lookup()")
+        sides = {field.side for field in text.find("field")}
+        if len(sides) != 1 or any(text.find("read")):
+            raise InvalidDefinition("lookup() reads plain text from the fields of one side.")
+        return Node("lookup", "text", (text,), (e.expressions[0].name, e.sql()), sides.pop())
 
     def _on_timestamp(self, e: exp.Timestamp) -> Node:
         return _refuse(e) if len(list(e.iter_expressions())) != 1 else self._read("timestamp", e.this)

@@ -18,7 +18,8 @@ from darpan_spark.values.date_formats import escaped
 from darpan_spark.values.decimals import Exact, aligned
 from darpan_spark.values.notation import Notation
 from darpan_spark.values.sizes import MAX_DIGITS, Digits, Measured
-from darpan_spark.values.steps import Steps, blank_as_null
+from darpan_spark.values.spelling import spelt_decimal, spelt_instant
+from darpan_spark.values.steps import Steps, blank_as_null, part
 
 Fields = Callable[[Node], Column]
 
@@ -62,22 +63,34 @@ _CUTS: dict[str, Callable[..., Column]] = {
 
 
 def read_name(read: Node) -> str:
-    """The column in which `with_reads` leaves a `number()` or `timestamp()` call."""
+    """The column that holds the value of a `number()`, `timestamp()` or `lookup()` call."""
     return "read" + hashlib.sha256(f"{read.side}:{read.value}".encode()).hexdigest()[:16]
 
 
-def number_texts(reads: Iterable[Node], fields: Fields) -> dict[str, Column]:
-    """What the `number()` calls read, by `read_name`."""
-    return {read_name(read): translate(read.args[0], fields, {}) for read in reads if read.type == "number"}
+def with_lookup(frame: DataFrame, call: Node, fields: Fields, entries: Mapping[str, str | None]) -> DataFrame:
+    """Add the column of a `lookup()` call. It is a join, since Sail would copy a literal map for each row."""
+    name, text = read_name(call), translate(call.args[0], fields, {})
+    if not entries:
+        return frame.withColumn(name, text)
+    packed = "\0\0\0".join(f"{key}\0 {value or ''} " for key, value in entries.items())  # no entry holds U+0000
+    entry = F.col("entry")
+    table = frame.sparkSession.range(1).select(F.explode(F.split(F.lit(packed), r"\x00{3}")).alias("entry"))
+    table = table.select(part(entry, "\0", 1).alias("sought"), F.trim(part(entry, "\0", 2)).alias("entry"))
+    found = table.join(frame.withColumn("sought", text), "sought", "right")
+    return found.withColumn(name, blank_as_null(F.coalesce("entry", "sought"))).drop("sought", "entry")
 
 
 def with_reads(
-    frame: DataFrame, reads: Iterable[Node], fields: Fields, notation: Notation, digits: Mapping[str, Measured]
+    frame: DataFrame,
+    reads: Iterable[Node],
+    fields: Fields,
+    notation_of: Callable[[Node], Notation],
+    digits: Mapping[str, Measured],
 ) -> DataFrame:
     """Add a column for each `number()` and `timestamp()` call on one side's records."""
     steps, columns = Steps(), []
     for name, read in {read_name(read): read for read in reads}.items():
-        text = translate(read.args[0], fields, digits)
+        text, notation = translate(read.args[0], fields, digits), notation_of(read)
         if read.type == "timestamp":
             value = times.read_time(steps, text, notation.date_format, notation.timezone).instant
         else:  # `translate` reports a number that is too long, under its rule's name
@@ -93,12 +106,78 @@ def translate(tree: Node, fields: Fields, digits: Mapping[str, Measured]) -> Col
     return _Translator(fields, digits).column(tree)
 
 
+def satisfied(
+    check: Node, fields: Fields, digits: Mapping[str, Measured], marked: Callable[[Node], Column | None]
+) -> Column:
+    """Whether a check is true, on values that could be read. It is never null."""
+    held, doubt = F.coalesce(translate(check, fields, digits), F.lit(False)), unreadable(check, fields, digits, marked)
+    return held if doubt is None else held & ~doubt
+
+
+def as_text(tree: Node, fields: Fields, digits: Mapping[str, Measured]) -> Column:
+    """The value of a derived field, of whatever type, in its one spelling."""
+    translator = _Translator(fields, digits)
+    if tree.type == "number":
+        return spelt_decimal(translator.exact(tree))
+    if tree.type == "timestamp":
+        return spelt_instant(translator.exact(tree).column)
+    text = translator.column(tree).cast("string")
+    return text if tree.op == "field" else blank_as_null(F.trim(text))
+
+
+def unreadable(
+    tree: Node,
+    fields: Fields,
+    digits: Mapping[str, Measured],
+    marked: Callable[[Node], Column | None],
+    *,
+    reads: bool = False,
+) -> Column | None:
+    """Whether a branch that is taken meets a `marked` field or, with `reads`, text that cannot be read.
+
+    It is never null, and there is none if that cannot happen.
+    """
+    translator = _Translator(fields, digits)
+
+    def doubt(node: Node) -> Column | None:
+        if node.op == "field":
+            return marked(node)
+        inner = [doubt(arg) for arg in node.args]
+        if node.op == "read" and reads:
+            inner.append(translator.column(node.args[0]).isNotNull() & F.isnull(read_name(node)))
+        if not (possible := [each for each in inner if each is not None]):
+            return None
+        doubts = [F.lit(False) if each is None else each for each in inner]
+        if node.op in ("and", "or"):  # an operand that settles it leaves the others untaken
+            settles = (translator.column(arg).eqNullSafe(node.op == "or") for arg in node.args)
+            settled = [its & ~each for its, each in zip(settles, doubts, strict=True)]
+            return _balanced(operator.or_, possible) & ~_balanced(operator.or_, settled)
+        case: Any = F
+        if node.op == "case":
+            half = len(node.args) // 2
+            for condition, its, value in zip(node.args[:half], doubts, doubts[half:], strict=False):
+                case = case.when(its, True).when(translator.column(condition), value)
+        elif node.op == "coalesce" and any(each is not None for each in inner[1:]):
+            for arg, its in zip(node.args[:-1], doubts, strict=False):
+                case = case.when(its, True).when(translator.value(arg).isNotNull(), False)
+        return _balanced(operator.or_, possible) if case is F else case.otherwise(doubts[-1])
+
+    return doubt(tree)
+
+
 @dataclass(frozen=True)
 class _Translator:
     fields: Fields
     digits: Mapping[str, Measured]
 
+    def value(self, node: Node) -> Column:
+        return self.exact(node).column if node.type in ("number", "timestamp") else self.column(node)
+
     def column(self, node: Node) -> Column:
+        if node.op == "lookup":
+            return F.col(read_name(node))
+        if node.op == "extract":
+            return _extracted(self.column(node.args[0]), node.value.text, node.value.group)
         if node.op == "field":
             return self.fields(node)
         if node.op == "literal":
@@ -144,6 +223,14 @@ class _Translator:
         for condition, value in zip(node.args[:conditions], values, strict=False):
             case = case.when(self.column(condition), value)
         return case.otherwise(values[-1]), size
+
+
+def _extracted(text: Column, pattern: str, group: int) -> Column:
+    """Listing every match is slow, so only a text with two gets it."""
+    found = F.array_remove(F.regexp_extract_all(text, F.lit(pattern), group), "")
+    sole = F.when(F.array_min(found) == F.array_max(found), F.array_min(found))
+    twice = text.rlike(f"(?:{pattern})(?s:.*)(?:{pattern})")
+    return blank_as_null(F.when(twice, sole).otherwise(F.regexp_extract(text, pattern, group)))
 
 
 def _like(pattern: str, escape: str) -> str:

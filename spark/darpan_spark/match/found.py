@@ -1,11 +1,11 @@
 """What `base_diffs` leaves. Reading it needs no engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from upath import UPath
 
 from darpan_spark.prepare.found import NormalizedDatasets
-from darpan_spark.result import SideSummary
+from darpan_spark.result import PassSummary, SideSummary
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import Side
 
@@ -13,6 +13,7 @@ from darpan_spark.sides import Side
 ONLY_IN: dict[Side, int] = {"left": 0, "right": 1}
 DUPLICATE, MATCHED = 2, 3
 BASE_TYPES = ("ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY")
+ORDER = ("kind", "compare_id", "side", "row")
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,18 @@ class BaseDiffs:
     unmatched: Table  # the records that are differences
     suspects: Suspects | None = None
     hints: tuple[str, ...] = ()
+    passes: tuple[PassSummary, ...] = ()
+    matches: tuple[Table, ...] = ()  # of each pass
+    pools: dict[Side, Table] = field(default_factory=dict)  # the records that a key left to the passes
 
     @property
     def tables(self) -> list[Table]:
         suspects = [self.suspects.records] if self.suspects and self.suspects.records else []
-        return [*self.normalized.tables, self.keys, self.unmatched, *suspects]
+        return [*self.normalized.tables, self.keys, self.unmatched, *suspects, *self.matches, *self.pools.values()]
+
+    @property
+    def matched_by_key(self) -> int:
+        return self.matched - sum(each.matches for each in self.passes)
 
     @property
     def differences(self) -> int:

@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field, field_validator
 from pydantic import model_validator as validator
 
 from darpan_spark.errors import listed
+from darpan_spark.expressions.tree import Node
 from darpan_spark.model.documents import Document
 from darpan_spark.model.names import Expression, Severity, Slug, Text, allowed
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.notation import Normalizer
 
 _SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -39,21 +41,17 @@ class Tolerance:
         return cls(amount, "percent" if unit else "absolute")
 
 
-class Rule(Document):
-    """What must hold for a matched pair."""
+class Test(Document):
+    """What rules and the conditions of passes share: two values to compare, or a check."""
 
     id: Text | None = None
     field: Text | None = None
     left: Text | None = None
     right: Text | None = None
     check: Expression | None = None
-    op: Literal["=", "!=", "<", "<=", ">", ">="] = "="
     read_as: Literal["auto", "text", "number", "timestamp", "date"] = Field("auto", alias="as")
     tolerance: Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})] | None = None
     normalizer: Normalizer | None = None
-    severity: Severity = "WARN"
-    message: Text | None = None
-    enabled: bool = True
 
     @field_validator("check")
     @classmethod
@@ -64,7 +62,7 @@ class Rule(Document):
     def _one_form(self) -> Self:
         named = {name for name in ("field", "left", "right", "check") if getattr(self, name)}
         if named not in ({"field"}, {"left", "right"}, {"check"}):
-            raise ValueError("a rule has `field`, or `left` and `right`, or `check`.")
+            raise ValueError(f"a {type(self).__name__.lower()} has `field`, or `left` and `right`, or `check`.")
         if self.check and (extra := {"op", "as", "tolerance", "normalizer"} & self.written().keys()):
             raise ValueError(f"{listed(sorted(extra))} cannot be used with `check`.")
         if self.margin:
@@ -77,12 +75,36 @@ class Rule(Document):
         return self
 
     @property
-    def name(self) -> str:
-        return self.id or self.field or self.left or self.check or ""
-
-    @property
     def margin(self) -> Tolerance | None:
         return None if self.tolerance is None else Tolerance.parse(self.tolerance)
+
+    @property
+    def tree(self) -> Node | None:
+        if not self.check:
+            return None
+        from darpan_spark.expressions.parse import parse
+
+        return parse(self.check, qualified=True)
+
+    @property
+    def named(self) -> list[tuple[Side, str]]:
+        """The fields that it reads."""
+        if tree := self.tree:
+            return [(field.side or "left", field.value) for field in tree.find("field")]
+        return [(side, self.field or getattr(self, side)) for side in SIDES]
+
+
+class Rule(Test):
+    """What must hold for a match."""
+
+    op: Literal["=", "!=", "<", "<=", ">", ">="] = "="
+    severity: Severity = "WARN"
+    message: Text | None = None
+    enabled: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.id or self.field or self.left or self.check or ""
 
 
 def _distinct(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:

@@ -8,11 +8,15 @@ from pydantic import model_validator as validator
 
 from darpan_spark.errors import InvalidDefinition, listed
 from darpan_spark.model.documents import Document
-from darpan_spark.model.feeds import JUDGING, NESTED
-from darpan_spark.model.names import Slug, Text
+from darpan_spark.model.feeds import JUDGING, NESTED, PREPARING, READING
+from darpan_spark.model.names import Slug, Text, parsed_filter
+from darpan_spark.model.passes import Passes
 from darpan_spark.model.rule import Rules, RuleSet
-from darpan_spark.model.source import Key, Source
+from darpan_spark.model.source import Key, KeyField, Source, loosely
 from darpan_spark.sides import SIDES, Side
+
+_Entry = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+Lookups = Annotated[dict[Text, Annotated[dict[Text, _Entry | None], Field(max_length=50_000)]], Field(max_length=100)]
 
 
 class Comparison(Document):
@@ -20,6 +24,8 @@ class Comparison(Document):
 
     left: Annotated[Source, NESTED]
     right: Annotated[Source, NESTED]
+    lookups: Annotated[Lookups, PREPARING] = Field({})
+    match: Annotated[Passes, READING] = ()  # readers look for the fields that it names
     rules: Annotated[Rules, JUDGING] = ()
     compare: Annotated[Literal["all"] | None, JUDGING] = None
     ignore: Annotated[tuple[Text, ...], JUDGING] = ()
@@ -29,6 +35,27 @@ class Comparison(Document):
 
     def label(self, side: Side) -> str:
         return self.source(side).label or side
+
+    @property
+    def identifies(self) -> bool:
+        """Whether its differences carry an identity besides their compare ID."""
+        return bool(self.match or self.left.record_id or self.right.record_id)
+
+    def to_read(self, side: Side) -> Source:
+        """A source as readers see it. They find its table by `key`, which here is every own field that is named."""
+        source = self.source(side)
+        if not (source.fields or self.match):
+            return source
+        needed, derived = [], set()
+        for name, tree in source.derived.items():
+            needed += [field.value for field in tree.find("field") if loosely(field.value) not in derived]
+            derived.add(loosely(name))
+        named = [*(key.field for key in source.key), *(name for each in self.match for name in each.fields(side))]
+        own = dict.fromkeys([*(name for name in named if loosely(name) not in derived), *needed])
+        # In JSON, one path to the records serves the plain names too.
+        path = next((name.rpartition("[*].")[0] for name in own if "[*]." in name), None)
+        key = tuple(KeyField(field=name) for name in own if not path or "[*]." in name)
+        return source.model_copy(update={"key": key})
 
 
 class SavedRun(Document):
@@ -41,6 +68,8 @@ class SavedRun(Document):
     left: Source | None = None
     right: Source | None = None
     members: Annotated[dict[Text, Source], Field(min_length=2, max_length=50)] | None = None
+    lookups: Lookups = Field({})
+    match: Passes = ()
     rules: Rules = ()
     rule_set: Slug | None = None
     compare: Literal["all"] | None = None
@@ -56,12 +85,17 @@ class SavedRun(Document):
             raise ValueError("give `rules` or `rule_set`, but not both.")
         if self.late_arrival_days is not None and self.batches != "incremental":
             raise ValueError("`late_arrival_days` needs `batches: incremental`.")
+        if self.late_arrival_days is not None and self.match:
+            raise ValueError("`late_arrival_days` pairs records by their key alone, so it cannot be used with `match`.")
         sizes = {name: len(source.key) for name, source in self._sources().items()}
-        if keyless := [name for name, size in sizes.items() if not size]:
-            raise ValueError(f"no `key` for {listed(keyless)}. Give one at the top or on each side.")
+        if (keyless := [name for name, size in sizes.items() if not size]) and not self.match:
+            raise ValueError(f"no `key` for {listed(keyless)}. Give one at the top or on each side, or give `match`.")
+        if any(source.group and not source.key for source in self._sources().values()):
+            raise ValueError("`group` rolls up the records of one key, so it needs `key`. A pass has `group_by`.")
         if len(set(sizes.values())) > 1:
             counts = ", ".join(f"{name} has {size}" for name, size in sizes.items())
             raise ValueError(f"every side needs the same number of key fields: {counts}.")
+        _refuse_unknown_lookups(self.lookups, list(self._sources().values()), self.match, self.rules)
         return self
 
     @property
@@ -95,9 +129,20 @@ class SavedRun(Document):
             raise InvalidDefinition(f'"{self.id}" uses the rule set "{self.rule_set}", which was not found.')
         left, right = (self._sources()[name] for name in self.pick(members) or SIDES)
         rules = rule_set.rules if rule_set else self.rules
-        comparison = Comparison(left=left, right=right, rules=rules, compare=self.compare, ignore=self.ignore)
+        shared = {name: getattr(self, name) for name in ("lookups", "match", "compare", "ignore")}
+        comparison = Comparison(left=left, right=right, rules=rules, **shared)
+        _refuse_unknown_lookups(self.lookups, [], (), rules)
         _refuse_numbers_of_lists(comparison)
         return comparison
+
+
+def _refuse_unknown_lookups(lookups: Lookups, sources: Sequence[Source], passes: Passes, rules: Rules) -> None:
+    trees = [tree for source in sources for tree in source.derived.values()]
+    trees += [tree for test in (*rules, *(test for each in passes for test in each.when)) if (tree := test.tree)]
+    filters = [*(source.where for source in sources), *(each.side(side).where for each in passes for side in SIDES)]
+    trees += filter(None, map(parsed_filter, filters))
+    if unknown := sorted({call.value[0] for tree in trees for call in tree.find("lookup")} - lookups.keys()):
+        raise InvalidDefinition(f"lookup() names {listed(unknown)}, but `lookups` has {listed(lookups) or 'none'}.")
 
 
 def _refuse_numbers_of_lists(comparison: Comparison) -> None:

@@ -5,28 +5,25 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from darpan_spark.expressions.tree import Node
 from darpan_spark.model.documents import Document
-from darpan_spark.model.feeds import JUDGING, NESTED, PREPARING, READING, Feeds
-from darpan_spark.model.names import Expression, Format, Text, allowed
+from darpan_spark.model.feeds import JUDGING, MATCHING, NESTED, PREPARING, READING, Feeds, StageName
+from darpan_spark.model.names import Expression, Format, Names, Text, allowed, as_settings
 from darpan_spark.values.date_formats import layout_of
-from darpan_spark.values.notation import Normalizer
+from darpan_spark.values.notation import Normalizer, Notation
 from darpan_spark.values.zones import zone_names
 
 
 class KeyField(Document):
     field: Annotated[Text, READING]  # by which readers find the header
     normalizer: Annotated[Normalizer | None, PREPARING] = None
-
-
-def _key_fields(key: object) -> object:
-    fields = key if isinstance(key, list | tuple) else [key]
-    return [{"field": field} if isinstance(field, str | int) else field for field in fields]
+    read_as: Annotated[Literal["text", "number", "timestamp", "date"], PREPARING] = Field("text", alias="as")
 
 
 Key = Annotated[
     tuple[KeyField, ...],
     Field(max_length=32),
-    BeforeValidator(_key_fields, json_schema_input_type=list[KeyField | str] | str),
+    BeforeValidator(as_settings, json_schema_input_type=list[KeyField | str] | str),
 ]
 
 
@@ -34,7 +31,13 @@ class Group(Document):
     sum: tuple[Text, ...] = ()
 
 
-_READS_TIMES = Feeds(lambda source: "normalized_datasets" if source.where else "rule_diffs")
+def _first_to_read_times(source: "Source", whole: Any) -> StageName:
+    if source.where or source.computes:
+        return "normalized_datasets"
+    return "base_diffs" if getattr(whole, "match", None) else "rule_diffs"
+
+
+_READS_TIMES = Feeds(_first_to_read_times)
 
 
 class Source(Document):
@@ -54,6 +57,8 @@ class Source(Document):
     decimal: Annotated[Literal[".", ","], READING] = "."
     date_format: Annotated[Text | None, _READS_TIMES] = None
     timezone: Annotated[Text, _READS_TIMES] = "UTC"
+    fields: Annotated[dict[Text, Expression], READING] = Field({}, max_length=100)  # readers look for what they name
+    record_id: Annotated[Names, MATCHING] = ()
     where: Annotated[Expression | None, PREPARING] = None
     group: Annotated[Group | None, PREPARING] = None
     json_schema: Annotated[dict[str, Any] | None, READING] = Field(None, alias="schema")
@@ -95,6 +100,18 @@ class Source(Document):
     def _allowed_filter(cls, where: str | None) -> str | None:
         return allowed(where, qualified=False)
 
+    @field_validator("fields")
+    @classmethod
+    def _allowed_fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        if len({loosely(name) for name in fields}) < len(fields):
+            raise ValueError("two of them have the same name, but for letter case.")
+        for name, expression in fields.items():
+            try:
+                _parsed(expression)
+            except ValueError as error:
+                raise ValueError(f'"{name}": {error}') from None
+        return fields
+
     @field_validator("json_schema")
     @classmethod
     def _valid_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -104,11 +121,29 @@ class Source(Document):
 
         return checked_schema(schema)
 
-    def reads_values_like(self, other: "Source") -> bool:
-        return all(getattr(self, name) == getattr(other, name) for name in VALUE_SETTINGS)
+    @property
+    def derived(self) -> dict[str, Node]:
+        return {name: _parsed(expression) for name, expression in self.fields.items()}
+
+    @property
+    def computes(self) -> bool:
+        """Whether it has values that the file does not hold."""
+        return bool(self.fields) or any(key.read_as != "text" for key in self.key)
+
+    def notation(self, kind: str = "text") -> Notation:
+        """How a field's values are written. A derived number or time has one spelling on every side."""
+        decimal = "." if kind == "number" else self.decimal
+        return Notation(decimal, None if kind == "timestamp" else self.date_format, self.timezone)
 
 
-VALUE_SETTINGS = ("decimal", "date_format", "timezone")
+def _parsed(expression: str) -> Node:
+    from darpan_spark.expressions.parse import parse
+
+    return parse(expression, qualified=False, condition=False)
+
+
+def loosely(name: str) -> str:
+    return name.strip().casefold()
 
 
 def known_timezone(name: str) -> str:

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.match.base_diffs import classified_keys
+from darpan_spark.match.by_key import classified_keys
 from darpan_spark.match.found import MATCHED, BaseDiffs
 from darpan_spark.model import Comparison
 from darpan_spark.output.published import Output

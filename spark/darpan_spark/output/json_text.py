@@ -28,8 +28,8 @@ def json_values(values: pa.Array) -> JsonPieces:
     return "", pc.binary_join_element_wise('"', text, '"', "").fill_null("null"), ""
 
 
-def json_objects(members: Iterable[tuple[str, JsonPieces]]) -> pa.Array:
-    """Join names and values into one object a row. It takes at least one.
+def json_objects(members: Iterable[tuple[str, JsonPieces]], more: Iterable[pa.Array] = ()) -> pa.Array:
+    """Join names and values into one object a row. It takes at least one; `more` is text that follows them.
 
     >>> print(*json_objects([("a", json_values(pa.array(['say "hi"', None])))]))
     {"a": "say \\"hi\\""} {"a": null}
@@ -39,4 +39,5 @@ def json_objects(members: Iterable[tuple[str, JsonPieces]]) -> pa.Array:
     for name, (before, values, after) in members:
         pieces += [f"{between}{json.dumps(name, ensure_ascii=False)}: {before}", values]
         between = f"{after}, "
-    return pc.binary_join_element_wise(*pieces, between.removesuffix(", ") + "}", "")
+    end, extra = between.removesuffix(", "), list(more)
+    return pc.binary_join_element_wise(*pieces, *([end, *extra, "}"] if extra else [end + "}"]), "")

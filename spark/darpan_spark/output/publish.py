@@ -11,7 +11,8 @@ from upath import UPath
 from darpan_spark.errors import EngineFailed, counted
 from darpan_spark.match.found import BASE_TYPES
 from darpan_spark.model import Comparison
-from darpan_spark.output.json_text import JsonPieces, json_objects, json_values
+from darpan_spark.output.json_text import json_objects, json_values
+from darpan_spark.output.matches import record_names, write_matches
 from darpan_spark.output.published import DIFFERENCES, DROPPED, Output
 from darpan_spark.readers.fields import StagedFile
 from darpan_spark.result import FileSummary, Result, Summary
@@ -20,19 +21,27 @@ from darpan_spark.runtime.files import parquet_writer, stream, write_json
 from darpan_spark.runtime.parallel import mapped
 from darpan_spark.sides import SIDES, Side
 
+_AS_THEY_ARE = ("compare_id", "side", "row", "identity", "candidates")
 
-def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath, warnings: Iterable[str] = ()) -> Output:
+
+def publish(
+    comparison: Comparison, rules: RuleDiffs, folder: UPath, warnings: Iterable[str] = (), batch_id: str | None = None
+) -> Output:
     """Leave a folder that never changes: `differences.parquet`, `dropped.parquet`, and last `result.json`.
 
     The staged row (row=3, c0="A", c1="5") that only the left has becomes the difference
     ONLY_IN_LEFT, A, left, 3, {"id": "A", "total": "5"}. `warnings` come before those of the stages.
     """
     base, output = rules.base, Output(folder)
-    staged = base.normalized.staged.sides
+    staged = base.normalized.sources.sides
     left, right = (replace(base.sides[side], label=comparison.label(side)) for side in SIDES)
-    summary = Summary(left, right, base.matched, rules.differences, base.differences + rules.differences, rules.rules)
+    total = base.differences + rules.differences
+    summary = Summary(left, right, base.matched, rules.differences, total, rules.rules, base.passes)
     folder.mkdir(parents=True, exist_ok=True)
-    _write(output.differences_file, DIFFERENCES, _differences(rules), summary.total_differences)
+    placed = map(partial(_placed, staged, batch_id), _differences(rules))
+    _write(output.differences_file, DIFFERENCES, placed, total)
+    if summary.matched_in_passes:
+        write_matches(base, output)
     dropped = (
         {"side": pa.repeat(side, len(batch)), "row": batch["row"], "record": _records(batch, staged[side])}
         for side in SIDES
@@ -40,19 +49,25 @@ def publish(comparison: Comparison, rules: RuleDiffs, folder: UPath, warnings: I
     )
     _write(output.dropped_file, DROPPED, dropped, summary.dropped)
     files = {
-        side: FileSummary(each.name, each.fields, tuple(key.field for key in comparison.source(side).key), each.records)
+        side: FileSummary(
+            each.name,
+            each.own_fields,
+            tuple(key.field for key in comparison.source(side).key),
+            each.records,
+            each.fields if each.derived else (),
+        )
         for side, each in staged.items()
     }
     warnings = (*warnings, *_warnings(comparison, rules), *base.hints, *rules.warnings)
     write_json(
         output.result_file,
-        Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files),
+        Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files, batch_id),
     )
     return output
 
 
 def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
-    staged: Mapping[Side, StagedFile] = rules.base.normalized.staged.sides
+    staged: Mapping[Side, StagedFile] = rules.base.normalized.sources.sides
     rows = max(256, 200_000 // max(10, *(len(side.fields) for side in staged.values())))
     yield from mapped(partial(_base, staged), stream(rules.base.unmatched.parts(), rows=rows))
     described = {
@@ -67,28 +82,37 @@ def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
         }
 
 
+def _placed(
+    staged: Mapping[Side, StagedFile], batch_id: str | None, columns: dict[str, pa.Array]
+) -> dict[str, pa.Array]:
+    """Add where each record came from. A side is one file, so its rows are that file's."""
+    left, right = (staged[side].name for side in SIDES)
+    rows = columns["row" if "row" in columns else "left_row"]
+    file = (
+        pc.if_else(pc.equal(columns["side"], "left"), left, right) if "side" in columns else pa.repeat(left, len(rows))
+    )
+    return {**columns, "batch": pa.repeat(pa.scalar(batch_id, pa.string()), len(rows)), "file": file, "file_row": rows}
+
+
 def _base(staged: Mapping[Side, StagedFile], batch: pa.RecordBatch) -> dict[str, pa.Array]:
     on_left = pc.equal(batch["side"], "left")
     if 0 < on_left.true_count < len(batch):
         record = pc.if_else(on_left, *(_records(batch, staged[side]) for side in SIDES))
     else:
         record = _records(batch, staged["left" if on_left.true_count else "right"])
-    named = {name: batch[name] for name in ("compare_id", "side", "row")}
+    named = {name: batch[name] for name in _AS_THEY_ARE if name in batch.column_names}
     return {**named, "type": pa.array(BASE_TYPES).take(batch["kind"]), "record": record}
 
 
 def _records(batch: pa.RecordBatch, staged: StagedFile) -> pa.Array:
-    """Each record as a JSON object. A repeated name gets a number, so that no value is lost."""
-    names: dict[str, JsonPieces] = {}
-    for index, field in enumerate(staged.fields):
-        name = field if field not in names else f"{field} (column {index + 1})"
-        names[name] = json_values(batch[f"c{index}"])
-    return json_objects(names.items())
+    """Each record as a JSON object."""
+    names = record_names(staged.fields)
+    return json_objects((name, json_values(batch[f"c{index}"])) for index, name in enumerate(names))
 
 
 def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Array]], expected: int) -> None:
     written = 0
-    repetitive = ["type", "side", "rule", "severity", "message"]
+    repetitive = ["type", "side", "rule", "severity", "message", "batch", "file"]
     with parquet_writer(
         path,
         schema,
@@ -114,8 +138,18 @@ def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:
     for side in SIDES:
         title, found = normalized.staged.title(comparison, side), normalized.sides[side]
         yield from normalized.staged.sides[side].warnings
+        file = normalized.sources.sides[side]
+        for column, derived in file.derived.items():
+            if derived.unreadable:
+                yield (
+                    f'{title}: the derived field "{file.fields[int(column[1:])]}" is unreadable in '
+                    f"{counted(derived.unreadable, 'record')}, where number() or timestamp() could not read a value. "
+                    "It matches nothing there, and breaks its rules."
+                )
         if found.no_key:
+            key = comparison.source(side).key[0]
+            read = key.read_as != "text" or any(each.unreadable for each in file.derived.values())
             yield (
-                f'{title}: {counted(found.no_key, "record")} with a blank key "{comparison.source(side).key[0].field}" '
+                f'{title}: {counted(found.no_key, "record")} with a blank {"or unreadable " * read}key "{key.field}" '
                 "could not be compared. See the dropped records."
             )

@@ -11,6 +11,7 @@ from upath import UPath
 
 from darpan_spark.result import DifferenceType, Result
 from darpan_spark.runtime.files import read_json, read_span, stream
+from darpan_spark.sides import Side
 
 DIFFERENCES = pa.schema(
     [
@@ -26,11 +27,21 @@ DIFFERENCES = pa.schema(
         ("message", pa.string()),
         ("left_row", pa.int64()),
         ("right_row", pa.int64()),
+        ("batch", pa.string()),  # these three place the record, or the left one of a broken rule
+        ("file", pa.string()),
+        ("file_row", pa.int64()),
+        ("identity", pa.string()),
+        ("candidates", pa.string()),  # a JSON array
+        ("left_in_file", pa.string()),  # the value whose place a derived field took
+        ("right_in_file", pa.string()),
     ]
 )
 DROPPED = pa.schema([DIFFERENCES.field(name) for name in ("side", "row", "record")])
-BASE_NAMES = tuple(DIFFERENCES.names[:5])
-RULE_NAMES = (*DIFFERENCES.names[:2], *DIFFERENCES.names[5:])
+PLACE = ("batch", "file", "file_row")
+BASE_NAMES = (*DIFFERENCES.names[:5], *PLACE, "identity", "candidates")
+RULE_NAMES = (*DIFFERENCES.names[:2], *DIFFERENCES.names[5:12], *PLACE, "identity", "left_in_file", "right_in_file")
+OPTIONAL = ("message", "identity", "candidates", "left_in_file", "right_in_file")  # left out of JSON where null
+AS_JSON = ("record", "candidates")
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,14 @@ class Output:
     @property
     def dropped_file(self) -> UPath:
         return self.folder / "dropped.parquet"
+
+    @property
+    def matches_file(self) -> UPath:
+        return self.folder / "matches.parquet"
+
+    def records_folder(self, side: Side) -> UPath:
+        """A side's records, which are kept if a pass matched any."""
+        return self.folder / "records" / side
 
     @property
     def matched_folder(self) -> UPath:
@@ -78,7 +97,7 @@ class Output:
 
     def differences(self, span: range | None = None) -> Iterator[pa.RecordBatch]:
         """Stream the differences at some positions, or all of them."""
-        return read_span([self.differences_file], self.span() if span is None else span)
+        return map(_complete, read_span([self.differences_file], self.span() if span is None else span))
 
     def dropped(self) -> Iterator[pa.RecordBatch]:
         return stream([self.dropped_file])
@@ -89,6 +108,13 @@ def as_dicts(batch: pa.RecordBatch | pa.Table) -> list[dict[str, Any]]:
     shaped = []
     for row in batch.to_pylist():
         unused = {*BASE_NAMES} - {*RULE_NAMES} if row.get("type") == "RULE" else {*RULE_NAMES} - {*BASE_NAMES}
-        kept = {k: v for k, v in row.items() if k not in unused and (k != "message" or v is not None)}
-        shaped.append({**kept, "record": msgspec.json.decode(kept["record"])} if "record" in kept else kept)
+        kept = {k: v for k, v in row.items() if k not in unused and (k not in OPTIONAL or v is not None)}
+        shaped.append({k: msgspec.json.decode(v) if k in AS_JSON else v for k, v in kept.items()})
     return shaped
+
+
+def _complete(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Outputs of earlier versions lack the last columns."""
+    for column in list(DIFFERENCES)[batch.num_columns :]:
+        batch = batch.append_column(column, pa.nulls(len(batch), column.type))
+    return batch

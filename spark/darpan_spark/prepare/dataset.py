@@ -8,57 +8,27 @@ from typing import Self
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.errors import BadInput
-from darpan_spark.expressions import translate as sql
 from darpan_spark.expressions.tree import Node
-from darpan_spark.model import Comparison, Source
+from darpan_spark.model import Comparison
+from darpan_spark.model.names import parsed_filter
 from darpan_spark.prepare.found import NormalizedDatasets, NormalizedSide
 from darpan_spark.prepare.group import roll_up
-from darpan_spark.readers.fields import StagedFile
-from darpan_spark.readers.found import StagedSources
+from darpan_spark.prepare.scope import Scope
 from darpan_spark.runtime.engine import Engine, keep
 from darpan_spark.runtime.slices import in_slice
 from darpan_spark.sides import SIDES, UNIT_SEPARATOR, Side
 from darpan_spark.values.normalizers import normalized
-from darpan_spark.values.sizes import TooManyDigits
 
 
 @dataclass(frozen=True)
-class Dataset:
-    """A plan over the staged columns, which is cheaper to run again than to store."""
+class Dataset(Scope):
+    """A plan over the staged and derived columns, which is cheaper to run again than to store."""
 
-    engine: Engine
-    comparison: Comparison
-    sources: StagedSources
-    side: Side
     found: NormalizedSide
-
-    def __post_init__(self) -> None:
-        self.engine.prepare_for(self.sources.tables)
 
     @classmethod
     def both(cls, engine: Engine, comparison: Comparison, normalized: NormalizedDatasets) -> dict[Side, Self]:
-        return {side: cls(engine, comparison, normalized.staged, side, normalized.sides[side]) for side in SIDES}
-
-    @property
-    def source(self) -> Source:
-        return self.comparison.source(self.side)
-
-    @property
-    def staged(self) -> StagedFile:
-        return self.sources.sides[self.side]
-
-    @property
-    def title(self) -> str:
-        return self.sources.title(self.comparison, self.side)
-
-    @property
-    def columns(self) -> list[str]:
-        return [f"c{index}" for index in range(len(self.staged.fields))]
-
-    def column(self, field: str, setting: str) -> str:
-        with self.sources.naming(self.comparison, self.side, setting):
-            return f"c{self.staged.index(field)}"
+        return {side: cls(engine, comparison, normalized.sources, side, normalized.sides[side]) for side in SIDES}
 
     @cached_property
     def key_columns(self) -> list[str]:
@@ -67,7 +37,10 @@ class Dataset:
     @cached_property
     def key_parts(self) -> list[Column]:
         keys = zip(self.key_columns, self.source.key, strict=True)
-        return [normalized(F.col(column), key.normalizer) for column, key in keys]
+        return [
+            normalized(self.readable(column), key.normalizer) if key.read_as == "text" else F.col(f"k{index}")
+            for index, (column, key) in enumerate(keys)
+        ]
 
     @cached_property
     def summed(self) -> list[str]:
@@ -75,34 +48,36 @@ class Dataset:
 
     @cached_property
     def where(self) -> Node | None:
-        if not self.source.where:
-            return None
-        from darpan_spark.expressions.parse import parse
+        return parsed_filter(self.source.where)
 
-        return parse(self.source.where, qualified=False)
-
-    def where_field(self, field: Node) -> Column:
-        return F.col(self.column(field.value, "where"))
+    @cached_property
+    def _typed_key(self) -> list[str]:
+        return [f"k{index}" for index, key in enumerate(self.source.key) if key.read_as != "text"]
 
     @cached_property
     def rows(self) -> DataFrame:
         """Every staged row."""
-        return self.engine.read(self.sources.records[self.side], row="long", **dict.fromkeys(self.columns, "string"))
+        texts = dict.fromkeys([*self.columns, *self._typed_key], "string")
+        return self.engine.read(self.sources.records[self.side], row="long", **texts)
 
     def judged(self) -> tuple[DataFrame, Column]:
-        """Every row, and whether `where` keeps it: it does unless the condition is false."""
+        """Every row, and whether `where` keeps it."""
         if not self.where:
             return self.rows, F.lit(True)
-        digits = self.found.digits
-        frame = sql.with_reads(self.rows, self.where.find("read"), self.where_field, self.source, digits)
-        try:
-            return frame, F.coalesce(sql.translate(self.where, self.where_field, digits), F.lit(True))
-        except TooManyDigits as error:
-            raise BadInput(self.title, f"where: {error}") from None
+        return self.filtering(self.rows, self.where, "where", self.found.digits)
 
     @cached_property
     def kept(self) -> DataFrame:
-        return keep(*self.judged()).select("row", *self.columns) if self.found.filtered else self.rows
+        return keep(*self.judged()).select("row", *self.columns, *self._typed_key) if self.found.filtered else self.rows
+
+    @cached_property
+    def everyone(self) -> DataFrame:
+        """The kept rows, with a `compare_id` that is null for those without a key."""
+        if not (self.staged.rows and self.source.key):
+            return self.kept.withColumn("compare_id", F.lit(None).cast("string"))
+        # concat_ws would skip a blank field, but `normalize` has failed the run if there is one.
+        parts = self.key_parts
+        return self.kept.withColumn("compare_id", F.concat_ws(UNIT_SEPARATOR, *parts) if parts[1:] else parts[0])
 
     @property
     def records(self) -> DataFrame:
@@ -113,10 +88,8 @@ class Dataset:
     def _keyed(self) -> DataFrame:
         if not self.staged.rows:
             return self.rows.withColumns({"compare_id": F.lit(""), "key_hash": F.lit(0).cast("long")})
-        # concat_ws would skip a blank field, but `normalize` has failed the run if there is one.
-        parts = self.key_parts
-        frame = self.kept.withColumn("compare_id", F.concat_ws(UNIT_SEPARATOR, *parts) if parts[1:] else parts[0])
-        if self.found.no_key:
+        frame = self.everyone
+        if self.found.no_key or self.found.keyless:
             frame = frame.where(F.col("compare_id").isNotNull())
         return frame.withColumn("key_hash", F.xxhash64("compare_id"))
 
@@ -126,7 +99,7 @@ class Dataset:
         if not (self.source.group and self.staged.rows):
             return records.select(*keys, "row", F.lit(1).cast("long").alias("size"), *wanted)
         sums = {column: self.found.digits[column] for column in self.summed if column in wanted}
-        return roll_up(records, keys, wanted, sums, self.source.decimal, self.side)
+        return roll_up(records, keys, wanted, sums, self)
 
     def size(self, columns: int, records: int) -> int:
         """About how many bytes a join holds for this many records, with a key and `columns` columns."""

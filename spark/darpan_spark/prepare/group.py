@@ -1,14 +1,42 @@
 """Roll up the records that share a key."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from darpan_spark.errors import BadInput
+from darpan_spark.prepare.scope import Scope
 from darpan_spark.sides import Side
-from darpan_spark.values.amounts import read_amount
-from darpan_spark.values.sizes import MAX_DIGITS, Measured
+from darpan_spark.values.amounts import measure, read_amount
+from darpan_spark.values.sizes import MAX_DIGITS, Measured, TooManyDigits
 from darpan_spark.values.steps import Steps, blank_as_null, joined, part
+
+
+@dataclass(frozen=True)
+class Sum:
+    """The exact sum of a column, as aggregates under `name` and then as text."""
+
+    scope: Scope
+    column: str
+    size: Measured
+    name: str
+
+    def aggregates(self, steps: Steps) -> dict[str, Column]:
+        number = read_amount(steps, F.col(self.column), self.scope.notation(self.column).decimal, self.size, MAX_DIGITS)
+        currency = F.ascii(number.currency)
+        return {
+            self.name: F.sum(number.value),
+            f"{self.name}_places": F.max(number.places),
+            f"{self.name}_unreadable": F.count(self.column) - F.count(number.value),
+            f"{self.name}_mixed": F.min(currency) != F.max(currency),
+            f"{self.name}_currency": F.max(number.currency),
+        }
+
+    @property
+    def written(self) -> Column:
+        return _written(self.name, self.scope.notation(self.column).decimal, self.scope.side)
 
 
 def roll_up(
@@ -16,29 +44,33 @@ def roll_up(
     keys: Sequence[str],
     columns: Sequence[str],
     sums: Mapping[str, Measured],
-    decimal: str,
-    side: Side,
+    scope: Scope,
+    least: Sequence[str] = (),
 ) -> DataFrame:
-    """One row a key: `sums` added exactly, and the other columns as their distinct values."""
-    steps = Steps()
-    aggregates = [F.min("row").alias("row"), F.count(F.lit(1)).alias("size")]
-    results = []
+    """One row a key: `sums` added exactly, the other `columns` as their distinct values, and the `least` of some."""
+    steps, results = Steps(), []
+    aggregates = {"size": F.count(F.lit(1)), **{name: F.min(name) for name in ("row", *least)}}
     for column in columns:
-        if column not in sums:
-            aggregates.append(F.collect_list(column).alias(column))  # Sail's collect_set is 15 times slower
+        if column in sums:
+            total = Sum(scope, column, sums[column], column)
+            aggregates |= total.aggregates(steps)
+            results.append(total.written.alias(column))
+        else:
+            aggregates[column] = F.collect_list(column)  # Sail's collect_set is 15 times slower
             results.append(blank_as_null(F.array_join(F.sort_array(F.array_distinct(column)), ", ")).alias(column))
-            continue
-        number = read_amount(steps, F.col(column), decimal, sums[column], MAX_DIGITS)
-        currency = F.ascii(number.currency)
-        aggregates += [
-            F.sum(number.value).alias(column),
-            F.max(number.places).alias(f"{column}_places"),
-            (F.count(column) - F.count(number.value)).alias(f"{column}_unreadable"),
-            (F.min(currency) != F.max(currency)).alias(f"{column}_mixed"),
-            F.max(number.currency).alias(f"{column}_currency"),
-        ]
-        results.append(_written(column, decimal, side).alias(column))
-    return steps.added_to(records).groupBy(*keys).agg(*aggregates).select(*keys, "row", "size", *results)
+    grouped = steps.added_to(records).groupBy(*keys).agg(*(each.alias(name) for name, each in aggregates.items()))
+    return grouped.select(*keys, "row", "size", *least, *results)
+
+
+def measure_sums(scope: Scope, records: DataFrame, columns: Iterable[str]) -> dict[str, Measured]:
+    """Size the addends of some columns, and refuse those whose sum could be too long."""
+    digits = measure(scope.engine, records, {name: (F.col(name), scope.notation(name).decimal) for name in columns})
+    for column, size in digits.items():
+        try:
+            size.with_room(spare=len(str(scope.staged.rows)))
+        except TooManyDigits as error:
+            raise BadInput(scope.title, f'the sum of "{scope.staged.fields[int(column[1:])]}": {error}') from None
+    return digits
 
 
 def _written(column: str, decimal: str, side: Side) -> Column:

@@ -1,70 +1,59 @@
-"""Apply `where`, validate the compare IDs, and set aside the records that have none."""
+"""Derive fields, apply `where`, validate the compare IDs, and set aside the records that have none."""
 
 from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
 from darpan_spark.errors import BadInput, counted
-from darpan_spark.expressions import translate as sql
 from darpan_spark.model import Comparison
 from darpan_spark.prepare.dataset import Dataset
+from darpan_spark.prepare.derive import derive
 from darpan_spark.prepare.found import NormalizedDatasets, NormalizedSide
+from darpan_spark.prepare.group import measure_sums
+from darpan_spark.prepare.scope import Scope
 from darpan_spark.readers.found import StagedSources
 from darpan_spark.runtime.engine import Engine, count_of, union
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, UNIT_SEPARATOR
-from darpan_spark.values.amounts import measure
-from darpan_spark.values.sizes import TooManyDigits
 
 
 def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, folder: UPath) -> NormalizedDatasets:
-    """Count what `where` removes, and set aside the records with a blank key. The others stay where they are.
+    """Derive fields, count what `where` removes, and set aside the records with a blank key, unless passes follow.
 
     With the key `id` and `where: state <> 'draft'`, the rows (A, paid), (B, draft) and (blank, paid) give one
     record to compare, `filtered=1` and `no_key=1`. `Dataset` computes the compare IDs for the later stages.
     """
     found = dict.fromkeys(SIDES, NormalizedSide())
     dropped = {side: Table(folder / side) for side in SIDES}
-    datasets = [Dataset(engine, comparison, staged, side, found[side]) for side in SIDES if staged.sides[side].rows]
-    if not datasets:
-        return NormalizedDatasets(folder, staged, found, dropped)
-    datasets = [_measured(each, each.rows, _where_numbers(each)) for each in datasets]
-    censuses = {row["side"]: row for row in engine.collect(union([_census(each) for each in datasets]))}
+    sides, sources = [side for side in SIDES if staged.sides[side].rows], staged
+    for side in sides:
+        if comparison.source(side).computes:
+            sources = derive(Scope(engine, comparison, sources, side), folder / f"derived_{side}")
+    datasets = [_with_filter_measured(Dataset(engine, comparison, sources, side, found[side])) for side in sides]
+    wanted = [_census(each) for each in datasets if each.source.key or each.where]
+    censuses = {row["side"]: row for row in engine.collect(union(wanted))} if wanted else {}
     for dataset in datasets:
-        census = censuses[dataset.side]
+        census = censuses.get(dataset.side, {"filtered": 0})
         _check_composite_key(dataset, census)
-        counts = replace(dataset.found, filtered=census["filtered"], no_key=census["blank0"])
+        blank = census.get("blank0", dataset.staged.rows - census["filtered"])
+        no_key, keyless = (0, blank) if comparison.match else (blank, 0)
+        counts = replace(dataset.found, filtered=census["filtered"], no_key=no_key, keyless=keyless)
         dataset = replace(dataset, found=counts)
-        if counts.no_key:
-            keyless = dataset.kept.where(dataset.key_parts[0].isNull())
-            dropped[dataset.side] = engine.write(keyless, folder / dataset.side, order=["row"])
-        found[dataset.side] = _with_sums_measured(dataset).found
-    return NormalizedDatasets(folder, staged, found, dropped)
+        if no_key:
+            unkeyed = dataset.kept.where(dataset.key_parts[0].isNull())
+            dropped[dataset.side] = engine.write(unkeyed, folder / dataset.side, order=["row"])
+        sums = measure_sums(dataset, dataset.records, dataset.summed) if dataset.source.group else {}
+        found[dataset.side] = replace(counts, digits=counts.digits | sums)
+    return NormalizedDatasets(folder, staged, found, dropped, None if sources is staged else sources)
 
 
-def _where_numbers(dataset: Dataset) -> dict[str, Column]:
-    return sql.number_texts(dataset.where.find("read"), dataset.where_field) if dataset.where else {}
-
-
-def _measured(dataset: Dataset, frame: DataFrame, texts: dict[str, Column]) -> Dataset:
-    digits = dataset.found.digits | measure(dataset.engine, frame, texts, dataset.source.decimal)
-    return replace(dataset, found=replace(dataset.found, digits=digits)) if texts else dataset
-
-
-def _with_sums_measured(dataset: Dataset) -> Dataset:
-    if not dataset.source.group:
+def _with_filter_measured(dataset: Dataset) -> Dataset:
+    if not dataset.where:
         return dataset
-    dataset = _measured(dataset, dataset.records, {column: F.col(column) for column in dataset.summed})
-    for column in dataset.summed:
-        try:
-            dataset.found.digits[column].with_room(spare=len(str(dataset.staged.rows)))
-        except TooManyDigits as error:
-            field = dataset.staged.fields[int(column[1:])]
-            raise BadInput(dataset.title, f'the sum of "{field}": {error}') from None
-    return dataset
+    return replace(dataset, found=NormalizedSide(digits=dataset.measured(dataset.rows, [dataset.where], "where")))
 
 
 def _census(dataset: Dataset) -> DataFrame:
@@ -94,6 +83,8 @@ def _check_composite_key(dataset: Dataset, census: dict[str, Any]) -> None:
     row, index, name = min(faults)
     field, rows = key[index], counted(census[f"{name}{index}"], "row")
     after = f" after {field.normalizer}" if field.normalizer else ""
+    if field.read_as != "text" or dataset.unreadable(dataset.key_columns[index]) is not None:
+        after += " or unreadable"
     problem = (
         f"is blank{after}.\nEvery field of a composite key must have a value; this one is blank in {rows}."
         if name == "blank"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from darpan_spark.errors import DarpanError, listed, private
 
@@ -21,6 +21,13 @@ class AmbiguousField(DarpanError):
 
 
 @dataclass(frozen=True)
+class Derived:
+    kind: str  # "number" and "timestamp" have one spelling, whatever the side's notation
+    replaces: tuple[str, ...]  # the columns of the file's fields of the same name
+    unreadable: int
+
+
+@dataclass(frozen=True)
 class StagedFile:
     """A source as Parquet: the column `row`, and field i as the text column `c{i}`."""
 
@@ -30,6 +37,20 @@ class StagedFile:
     size: int
     warnings: tuple[str, ...] = ()
     records: str | None = None  # in JSON, the dotted path to the records; empty at the top level
+    derived: dict[str, Derived] = field(default_factory=dict)  # by column; they come after the file's own
+
+    @property
+    def own_fields(self) -> tuple[str, ...]:
+        """As the file names them."""
+        own, replaced = self.fields[: len(self.fields) - len(self.derived)], self.replaced
+        return tuple(name.removesuffix(in_file("")) if i in replaced else name for i, name in enumerate(own))
+
+    @property
+    def replaced(self) -> set[int]:
+        return {int(column[1:]) for each in self.derived.values() for column in each.replaces}
+
+    def kind(self, column: str) -> str:
+        return self.derived[column].kind if column in self.derived else "text"
 
     def index(self, field: str) -> int:
         """Find a field by its exact name, else ignoring case and surrounding spaces.
@@ -48,6 +69,11 @@ class StagedFile:
                     f"(fields {', '.join(str(i + 1) for i in found)}). Give each its own name."
                 )
         raise UnknownField(no_such_field(field, self.fields))
+
+
+def in_file(field: str) -> str:
+    """What a file's field is called once a derived one has taken its place."""
+    return f"{field} (in file)"
 
 
 def without_data(fields: Iterable[str]) -> list[str]:

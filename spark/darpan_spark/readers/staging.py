@@ -33,7 +33,7 @@ def stage_sources(
                     stage_file,
                     originals[side].path,
                     originals[side].name,
-                    comparison.source(side),
+                    comparison.to_read(side),
                     folder / side,
                     stop,
                     memory,

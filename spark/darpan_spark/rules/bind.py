@@ -1,8 +1,8 @@
 """Tie each rule to the staged columns that it compares, and expand `compare: all`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, listed
 from darpan_spark.expressions.tree import Node
@@ -10,6 +10,7 @@ from darpan_spark.model import Comparison, Rule
 from darpan_spark.readers.fields import UnknownField, without_data
 from darpan_spark.readers.found import StagedSources
 from darpan_spark.sides import SIDES, Side
+from darpan_spark.values.notation import Notation
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,12 @@ class BoundRule:
     columns: dict[Side, dict[str, str]]  # by the name that the rule uses; none on a side without records
     check: Node | None = None
     holds_if_identical: bool = False  # the same text on both sides always satisfies it
+    notations: tuple[Notation, ...] = ()  # of a field rule's values, on the left and on the right
+    in_file: dict[Side, dict[str, str]] = field(default_factory=lambda: {"left": {}, "right": {}})  # what they replace
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.rule.read_as == "number" or bool(self.rule.margin and self.rule.margin.unit != "seconds")
 
     def column(self, side: Side) -> str:
         """The one column of a field rule."""
@@ -39,11 +46,20 @@ def bind_rules(comparison: Comparison, staged: StagedSources) -> tuple[list[Boun
                 name += " (field)"
             rules.append(_bind(comparison, staged, Rule.model_construct(id=name, left=left, right=right)))
     if not rules:
+        alike = "matched records" if comparison.match else "records with the same key"
         warnings.append(
-            "Only presence was compared: no rule applies, so records with the same key may still differ."
+            f"Only presence was compared: no rule applies, so {alike} may still differ."
             + ("" if comparison.compare else " Add `rules` or `compare: all`.")
         )
     return rules, warnings
+
+
+def by_notation(rules: Mapping[int, BoundRule]) -> list[dict[int, BoundRule]]:
+    """Rules in groups whose values are written alike. Only derived numbers and times make more than one."""
+    groups: dict[tuple[Notation, ...], dict[int, BoundRule]] = {}
+    for position, bound in rules.items():
+        groups.setdefault(bound.notations, {})[position] = bound
+    return list(groups.values())
 
 
 def fingerprint_pairs(rules: list[BoundRule]) -> list[tuple[str, str]]:
@@ -59,32 +75,24 @@ def likely_pairs(comparison: Comparison, staged: StagedSources) -> list[tuple[st
 
 
 def _bind(comparison: Comparison, staged: StagedSources, rule: Rule) -> BoundRule:
-    check = _tree(rule)
-    columns: dict[Side, dict[str, str]] = {"left": {}, "right": {}}
-    for side, name in _named(rule):
-        if staged.sides[side].rows:
+    notations = {side: comparison.source(side).notation() for side in SIDES}
+    bound = BoundRule(rule, {"left": {}, "right": {}}, rule.tree, notations=tuple(notations.values()))
+    doubtful = False
+    for side, name in rule.named:
+        if (file := staged.sides[side]).rows:
             with staged.naming(comparison, side, f'rule "{rule.name}"'):
-                columns[side][name] = f"c{staged.sides[side].index(name)}"
-    if check:
-        return BoundRule(rule, columns, check)
-    if rule.read_as == "auto" and any(_is_sum(comparison, staged, side, name) for side, name in _named(rule)):
+                bound.columns[side][name] = column = f"c{file.index(name)}"
+            if derived := file.derived.get(column):
+                notations[side] = comparison.source(side).notation(derived.kind)
+                bound.in_file[side].update((name, each) for each in derived.replaces[:1])
+                doubtful |= bool(derived.unreadable)
+    if bound.check:
+        return bound
+    if rule.read_as == "auto" and any(_is_sum(comparison, staged, side, name) for side, name in rule.named):
         rule = rule.model_copy(update={"read_as": "number"})
-    same_reading = rule.read_as == "text" or comparison.left.reads_values_like(comparison.right)
-    return BoundRule(rule, columns, holds_if_identical=rule.op == "=" and same_reading)
-
-
-def _tree(rule: Rule) -> Node | None:
-    if not rule.check:
-        return None
-    from darpan_spark.expressions.parse import parse
-
-    return parse(rule.check, qualified=True)
-
-
-def _named(rule: Rule) -> list[tuple[Side, str]]:
-    if check := _tree(rule):
-        return [(field.side or "left", field.value) for field in check.find("field")]
-    return [(side, rule.field or getattr(rule, side)) for side in SIDES]
+    same_reading = rule.read_as == "text" or notations["left"] == notations["right"]
+    identical = rule.op == "=" and same_reading and not doubtful
+    return replace(bound, rule=rule, holds_if_identical=identical, notations=tuple(notations.values()))
 
 
 def _is_sum(comparison: Comparison, staged: StagedSources, side: Side, name: str) -> bool:
@@ -151,7 +159,7 @@ def _named_by_rules(comparison: Comparison, staged: StagedSources, partners: dic
     """A disabled rule counts. A check takes over a shared field only if it reads both sides of it."""
     named: dict[Side, set[int]] = {"left": set(), "right": set()}
     for rule in comparison.rules:
-        left, right = (_found(staged, side, *(name for on, name in _named(rule) if on == side)) for side in SIDES)
+        left, right = (_found(staged, side, *(name for on, name in rule.named if on == side)) for side in SIDES)
         if rule.check:
             halves = [(one, other) for one, other in partners.items() if (one in left) != (other in right)]
             left, right = left - {one for one, _ in halves}, right - {other for _, other in halves}
@@ -161,8 +169,8 @@ def _named_by_rules(comparison: Comparison, staged: StagedSources, partners: dic
 
 
 def _ignored(comparison: Comparison, staged: StagedSources) -> dict[Side, set[int]]:
-    """A name also covers its repeats, and the fields nested under it."""
-    ignored: dict[Side, set[int]] = {"left": set(), "right": set()}
+    """A name also covers its repeats, and the fields nested under it. A replaced field is left out too."""
+    ignored = {side: staged.sides[side].replaced for side in SIDES}
     for name in comparison.ignore:
         loose = name.strip().casefold() + "."
         hits = {

@@ -5,15 +5,17 @@ then judges them all, so the plan grows by a few nodes a rule, however its value
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from darpan_spark.errors import RuleFailed
-from darpan_spark.expressions.translate import translate
+from darpan_spark.expressions.translate import satisfied
 from darpan_spark.expressions.tree import Node
-from darpan_spark.model import Comparison
+from darpan_spark.prepare.dataset import Dataset
 from darpan_spark.rules.bind import BoundRule
 from darpan_spark.rules.judge import Judge
 from darpan_spark.sides import SIDES, Side
@@ -25,50 +27,68 @@ _BREACH = ("rule", "compare_id", "left_value", "right_value", "left_row", "right
 
 
 def broken_rules(
-    pairs: DataFrame, rules: Mapping[int, BoundRule], comparison: Comparison, digits: Mapping[str, Measured]
+    pairs: DataFrame, rules: Mapping[int, BoundRule], datasets: Mapping[Side, Dataset], digits: Mapping[str, Measured]
 ) -> DataFrame:
-    """A row for each breach. `pairs` has the columns `left_c0`, `right_row` and so on."""
-    candidates = _candidates(pairs, rules, comparison, digits)
-    fields = {position: bound.rule for position, bound in rules.items() if not bound.check}
-    return (Judge(fields, comparison).breaches(candidates) if fields else candidates).select(*_BREACH)
+    """A row for each breach of some rules of one notation. `pairs` has the columns `left_c0`, `right_row` and so on."""
+    named = ["identity"] * datasets["left"].comparison.identifies
+    replaced = [side for side in SIDES if datasets[side].staged.replaced]
+    candidates = _candidates(pairs, rules, datasets, digits, named, replaced)
+    if fields := {position: bound for position, bound in rules.items() if not bound.check}:
+        marks = [
+            (F.col("rule") == position) & mark
+            for position, bound in fields.items()
+            for side in SIDES
+            if (mark := datasets[side].unreadable(bound.column(side), F.col(f"{side}_value"))) is not None
+        ]
+        notations = dict(zip(SIDES, next(iter(fields.values())).notations, strict=True))
+        judge = Judge({position: bound.rule for position, bound in fields.items()}, notations)
+        candidates = judge.breaches(candidates, reduce(or_, marks) if marks else None)
+    return candidates.select(*_BREACH, *named, *(f"{side}_in_file" for side in replaced))
 
 
 def _candidates(
-    pairs: DataFrame, rules: Mapping[int, BoundRule], comparison: Comparison, digits: Mapping[str, Measured]
+    pairs: DataFrame,
+    rules: Mapping[int, BoundRule],
+    datasets: Mapping[Side, Dataset],
+    digits: Mapping[str, Measured],
+    named: Sequence[str],
+    replaced: Sequence[Side],
 ) -> DataFrame:
     # Packing only the values that need a look is far faster than exploding an array of all of them.
     # The separators are random, so no value holds them.
     between_rules, between_values = (f"<{secrets.token_hex(8)}>" for _ in range(2))
-    packed = [
-        F.when(
-            _needs_a_look(bound, comparison, digits),
-            joined(f"{position}{between_values}", _shown(bound, "left"), between_values, _shown(bound, "right")),
-        )
-        for position, bound in rules.items()
-    ]
+    names = [*(f"{side}_value" for side in SIDES), *(f"{side}_in_file" for side in replaced)]
+    packed = []
+    for position, bound in rules.items():
+        values = [*(_shown(bound, side) for side in SIDES), *(_spelt(bound.in_file[side], side) for side in replaced)]
+        pieces = (piece for value in values for piece in (between_values, value))
+        packed.append(F.when(_needs_a_look(bound, datasets, digits), joined(str(position), *pieces)))
     item = F.col("item")
-    rows = ("compare_id", "left_row", "right_row")
+    rows = ("compare_id", "left_row", "right_row", *named)
     return (
         pairs.select(*rows, F.concat_ws(between_rules, *packed).alias("items"))
         .select(*rows, F.explode(F.split(blank_as_null(F.col("items")), between_rules)).alias("item"))
         .select(
             *rows,
             part(item, between_values, 1).cast("int").alias("rule"),
-            blank_as_null(part(item, between_values, 2)).alias("left_value"),
-            blank_as_null(part(item, between_values, 3)).alias("right_value"),
+            *(blank_as_null(part(item, between_values, place)).alias(name) for place, name in enumerate(names, 2)),
         )
     )
 
 
-def _needs_a_look(bound: BoundRule, comparison: Comparison, digits: Mapping[str, Measured]) -> Column:
+def _needs_a_look(bound: BoundRule, datasets: Mapping[Side, Dataset], digits: Mapping[str, Measured]) -> Column:
     if bound.check:
 
         def field(node: Node) -> Column:
             side = node.side or "left"
             return F.col(f"{side}_{bound.columns[side][node.value]}")
 
+        def marked(node: Node) -> Column | None:
+            side = node.side or "left"
+            return datasets[side].unreadable(bound.columns[side][node.value], field(node))
+
         try:
-            return ~F.coalesce(translate(bound.check, field, digits), F.lit(False))
+            return ~satisfied(bound.check, field, digits, marked)
         except TooManyDigits as error:
             raise RuleFailed(f'rule "{bound.rule.name}" cannot be evaluated: {error}') from None
     left, right = (_shown(bound, side) for side in SIDES)
@@ -84,8 +104,12 @@ def _needs_a_look(bound: BoundRule, comparison: Comparison, digits: Mapping[str,
 
 
 def _shown(bound: BoundRule, side: Side) -> Column:
+    return _spelt(bound.columns[side], side)
+
+
+def _spelt(columns: Mapping[str, str], side: Side) -> Column:
     """The value that a rule reads on one side, or `a=1, b=2` for a check that reads several."""
-    values = {name: F.col(f"{side}_{column}") for name, column in bound.columns[side].items()}
+    values = {name: F.col(f"{side}_{column}") for name, column in columns.items()}
     if len(values) == 1:
         return next(iter(values.values()))
     return F.concat_ws(", ", *(joined(f"{name}=", value) for name, value in values.items())) if values else F.lit("")

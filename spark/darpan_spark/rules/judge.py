@@ -8,13 +8,14 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from darpan_spark.model import Comparison, Rule
+from darpan_spark.model import Rule
 from darpan_spark.runtime.engine import keep
-from darpan_spark.sides import SIDES
+from darpan_spark.sides import SIDES, Side
 from darpan_spark.values import numbers, times
 from darpan_spark.values.amounts import SHORT_PLACES, millionths
 from darpan_spark.values.date_formats import ISO_DAY, ISO_INSTANT
 from darpan_spark.values.normalizers import NORMALIZERS
+from darpan_spark.values.notation import Notation
 from darpan_spark.values.steps import Steps, order
 
 _UNORDERED = 2  # different, but neither is the greater: two currencies, or a blank and a value
@@ -25,14 +26,14 @@ Lane = tuple[Column, Column]  # when candidates are compared in one way, and how
 @dataclass(frozen=True)
 class Judge:
     rules: Mapping[int, Rule]
-    comparison: Comparison
+    notations: Mapping[Side, Notation]
 
-    def breaches(self, candidates: DataFrame) -> DataFrame:
-        """Keep the candidates that break their rule. A check's candidates already do."""
+    def breaches(self, candidates: DataFrame, unreadable: Column | None) -> DataFrame:
+        """Keep the candidates that break their rule. A check's candidates already do, as do `unreadable` ones."""
         left, right = F.col("left"), F.col("right")
         frame = candidates.select("*", *(self._normalized(F.col(f"{side}_value")).alias(side) for side in SIDES))
         choosing, reading, comparing = Steps(), Steps(), Steps()
-        same_reading = self.comparison.left.reads_values_like(self.comparison.right)
+        same_reading = self.notations["left"] == self.notations["right"]
         identical = left.isNull() & right.isNull() | (left.eqNullSafe(right) if same_reading else F.lit(False))
         outcome = F.when(self._with("op", "=") & identical, 0).when(left.isNull() != right.isNull(), _UNORDERED)
         if self._any("auto", "number"):
@@ -45,11 +46,12 @@ class Judge:
         for op in {rule.op for rule in self.rules.values()}:
             holds |= self._with("op", op) & F.col("outcome").isin(*_HOLDS[op])
         judged = comparing.added_to(reading.added_to(choosing.added_to(frame))).withColumn("outcome", outcome)
-        return keep(judged, ~F.coalesce(holds, F.lit(False)))
+        broken = ~F.coalesce(holds, F.lit(False))
+        return keep(judged, broken if unreadable is None else broken | unreadable)
 
     def _numbers(self, choosing: Steps, reading: Steps, comparing: Steps) -> tuple[Lane, Lane]:
         """Two short numbers are compared as integers, and any others digit by digit."""
-        marks = {side: self.comparison.source(side).decimal for side in SIDES}
+        marks = {side: self.notations[side].decimal for side in SIDES}
         let = choosing.chain(self._with("read_as", "auto", "number"))
         one, other = let(*(millionths(F.col(side), mark) for side, mark in marks.items()))
         short = one.isNotNull() & other.isNotNull()
@@ -88,7 +90,7 @@ class Judge:
         )
         moments = []
         for side in SIDES:
-            source = self.comparison.source(side)
+            source = self.notations[side]
             time = times.read_time(reading, F.col(side), source.date_format, source.timezone, wanted)
             moments.append(F.when(by_day, time.day).otherwise(time.instant))
         one, other = moments

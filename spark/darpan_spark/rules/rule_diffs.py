@@ -6,13 +6,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.match.base_diffs import classified_keys
+from darpan_spark.match.by_key import classified_keys
 from darpan_spark.match.found import DUPLICATE, BaseDiffs, Suspects
 from darpan_spark.match.sift import sift, suspect_records
 from darpan_spark.model import Comparison
 from darpan_spark.prepare.dataset import Dataset
+from darpan_spark.prepare.identity import identity
 from darpan_spark.result import RuleSummary
-from darpan_spark.rules.bind import BoundRule, bind_rules, fingerprint_pairs
+from darpan_spark.rules.bind import BoundRule, bind_rules, by_notation, fingerprint_pairs
 from darpan_spark.rules.evaluate import broken_rules
 from darpan_spark.rules.found import RuleDiffs
 from darpan_spark.rules.hints import spelling_hints
@@ -31,16 +32,22 @@ def find_rule_diffs(engine: Engine, comparison: Comparison, base: BaseDiffs, fol
     Under `{field: total, tolerance: 0.01}`, the pair (10.00, 10.01) holds, and (10.00, 10.02) is one breach.
     """
     breaches = Table(folder / "differences")
-    if not base.suspects:
+    if base.normalized.empty:
         return RuleDiffs(folder, base, breaches)
-    bound, warnings = bind_rules(comparison, base.normalized.staged)
+    bound, warnings = bind_rules(comparison, base.normalized.sources)
     rules = dict(enumerate(bound))
     datasets = Dataset.both(engine, comparison, base.normalized)
     counts: dict[int, int] = {}
-    if rules and base.matched and (plans := _plans(datasets, base, base.suspects, rules, folder)):
-        breaches = engine.write_sliced(
-            lambda: union([each() for each in plans]), breaches.folder, ["rule", "compare_id"]
-        )
+    plans = []
+    if rules and base.suspects and base.matched_by_key:
+        plans += _plans(datasets, base, base.suspects, rules, folder)
+    if rules and base.matched > base.matched_by_key:
+        from darpan_spark.rules.matches import match_plans
+
+        plans += match_plans(datasets, base, rules, folder)
+    if plans:
+        order = ["rule", "compare_id", *["left_row"] * bool(comparison.match)]
+        breaches = engine.write_sliced(lambda: union([each() for each in plans]), breaches.folder, order)
         by_rule = engine.read(breaches, rule="int").groupBy("rule").count()
         counts = {row["rule"]: row["count"] for row in engine.collect(by_rule)}
     totals = control_totals(datasets, base, rules)
@@ -69,9 +76,10 @@ def _plans(
         sifted = {}
     rest = {position: bound for position, bound in rules.items() if position not in sifted}
     return [
-        _plan(datasets, base, among, some)
+        _plan(datasets, base, among, alike)
         for some, among in ((sifted, suspects), (rest, everyone))
-        if some and among.keys
+        for alike in by_notation(some)
+        if among.keys
     ]
 
 
@@ -89,10 +97,14 @@ def _plan(datasets: dict[Side, Dataset], base: BaseDiffs, among: Suspects, rules
         halves = []
         for side, dataset in datasets.items():
             unique = suspect_records(dataset, among)
-            if base.sides[side].duplicates:
+            if base.sides[side].duplicates or base.passes:
                 duplicated = classified_keys(engine, base.keys).where(F.col("kind") == DUPLICATE)
                 unique = unique.join(duplicated.select("compare_id"), "compare_id", "left_anti")
-            halves.append(half_pairs(dataset, dataset.rolled_up(unique, columns[side]), bound, digits))
-        return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets["left"].comparison, digits)
+            named = ["identity"] * (side == "left" and dataset.comparison.identifies)
+            unique = unique.withColumn("identity", identity(dataset)) if named else unique
+            halves.append(
+                half_pairs(dataset, dataset.rolled_up(unique, columns[side], named), bound, digits, "compare_id")
+            )
+        return broken_rules(halves[0].join(halves[1], "compare_id"), rules, datasets, digits)
 
     return breaches

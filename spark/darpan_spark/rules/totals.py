@@ -10,13 +10,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from darpan_spark.errors import EngineFailed
-from darpan_spark.match.base_diffs import records_by_kind
+from darpan_spark.match.by_key import records_by_kind
 from darpan_spark.match.found import DUPLICATE, MATCHED, ONLY_IN, BaseDiffs, Suspects
 from darpan_spark.prepare.dataset import Dataset
 from darpan_spark.result import ControlTotals
 from darpan_spark.rules.bind import BoundRule, fingerprint_pairs
 from darpan_spark.rules.pairs import columns_of
 from darpan_spark.runtime.engine import count_of
+from darpan_spark.runtime.slices import by_row, reserve
 from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.amounts import SHORT_PLACES, may_be_long, millionths
 from darpan_spark.values.numbers import read_number
@@ -45,11 +46,7 @@ def control_totals(
     datasets: Mapping[Side, Dataset], base: BaseDiffs, rules: Mapping[int, BoundRule]
 ) -> dict[int, ControlTotals]:
     """Totals for the rules that are `as: number` or have a numeric tolerance, over the unfiltered records."""
-    wanted = {
-        position: bound
-        for position, bound in rules.items()
-        if bound.rule.read_as == "number" or (bound.rule.margin and bound.rule.margin.unit != "seconds")
-    }
+    wanted = {position: bound for position, bound in rules.items() if bound.is_numeric}
     among = _may_differ(datasets, base, wanted.values())
     with localcontext(Context(prec=100)):
         sums = {
@@ -84,16 +81,31 @@ def _side_sums(dataset: Dataset, base: BaseDiffs, among: Suspects, columns: set[
     frames = [dataset.kept.withColumn("kind", F.lit(_ALL))]
     if summary.no_key:
         frames.append(dataset.kept.where(dataset.key_parts[0].isNull()).withColumn("kind", F.lit(_NO_KEY)))
-    if among.keys:
+    if base.passes:
+        frames += dataset.engine.slices(lambda: _after_passes(dataset, base))
+    elif among.keys:
         frames += dataset.engine.slices(lambda: records_by_kind(dataset, base, among))
     for frame in frames:
-        long = _add(sums, dataset, _short_sums(frame, sorted(columns), dataset.source.decimal))
+        long = _add(sums, dataset, _short_sums(frame, sorted(columns), dataset))
         if long:
-            _add(sums, dataset, _long_sums(frame, long, dataset.source.decimal))
+            _add(sums, dataset, _long_sums(frame, long, dataset))
     return sums
 
 
-def _short_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
+def _after_passes(dataset: Dataset, base: BaseDiffs) -> DataFrame:
+    """Every kept record with its kind. One that `group` rolled up has that of its key."""
+    summary = base.sides[dataset.side]
+    reserve(dataset.size(0, summary.only_here + summary.duplicates))
+    unmatched = dataset.engine.read(base.unmatched, side="string", row="long", kind="int")
+    kinds, records = unmatched.where(F.col("side") == dataset.side).drop("side"), dataset.everyone
+    if dataset.source.group:
+        reserve(dataset.size(0, dataset.staged.rows))
+        firsts = records.where(F.isnotnull("compare_id")).groupBy("compare_id").agg(F.min("row").alias("first"))
+        records = firsts.join(records, "compare_id", "right").withColumn("row", F.coalesce("first", "row"))
+    return by_row(kinds).join(by_row(records), "row", "right").withColumn("kind", F.coalesce("kind", F.lit(MATCHED)))
+
+
+def _short_sums(frame: DataFrame, columns: list[str], dataset: Dataset) -> DataFrame:
     aggregates = []
     for column in columns:
         short = F.col(f"{column}_short")
@@ -101,15 +113,15 @@ def _short_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame
             F.sum(short.cast("decimal(18,0)")).alias(f"{column}_millionths"),
             (F.count(column) - F.count(short)).alias(f"{column}_unread"),
         ]
-    read = (millionths(F.col(column), decimal).alias(f"{column}_short") for column in columns)
+    read = (millionths(F.col(name), dataset.notation(name).decimal).alias(f"{name}_short") for name in columns)
     return frame.select("kind", *columns, *read).groupBy("kind").agg(*aggregates)
 
 
-def _long_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
+def _long_sums(frame: DataFrame, columns: list[str], dataset: Dataset) -> DataFrame:
     """What `_short_sums` left unread."""
     steps, aggregates = Steps(), []
     for column in columns:
-        number = read_number(steps, F.col(column), decimal, F.col(f"{column}_long"))
+        number = read_number(steps, F.col(column), dataset.notation(column).decimal, F.col(f"{column}_long"))
         fits = (F.length(number.whole) <= _LIMIT) & (F.length(number.fraction) <= _LIMIT)
         whole, fraction = replace(number, fraction=F.lit("")), replace(number, whole=F.lit(""))
         aggregates += [
@@ -119,7 +131,7 @@ def _long_sums(frame: DataFrame, columns: list[str], decimal: str) -> DataFrame:
             F.min(F.ascii(number.currency)).alias(f"{column}_lowest"),
             F.max(F.ascii(number.currency)).alias(f"{column}_highest"),
         ]
-    long = (may_be_long(F.col(column), decimal).alias(f"{column}_long") for column in columns)
+    long = (may_be_long(F.col(name), dataset.notation(name).decimal).alias(f"{name}_long") for name in columns)
     return steps.added_to(frame.select("kind", *columns, *long)).groupBy("kind").agg(*aggregates)
 
 

@@ -24,12 +24,17 @@ class _Slice:
 _building: ContextVar[_Slice | None] = ContextVar("slice", default=None)
 
 
-def in_slice(frame: DataFrame) -> DataFrame:
+def in_slice(frame: DataFrame, by: str = "key_hash") -> DataFrame:
     """The rows of the slice that is being planned; all of them otherwise."""
     current = _building.get()
     if not current or current.count == 1:
         return frame
-    return frame.where(F.pmod(F.col("key_hash"), F.lit(current.count)) == current.index)
+    return frame.where(F.pmod(F.col(by), F.lit(current.count)) == current.index)
+
+
+def by_row(frame: DataFrame) -> DataFrame:
+    """Like `in_slice`, for a plan that joins by row number."""
+    return in_slice(frame, "row")
 
 
 def reserve(size: int) -> None:

@@ -35,17 +35,17 @@ def may_be_long(text: Column, decimal: str) -> Column:
     return F.when(~_is_short(text, decimal), text.rlike("[0-9]"))
 
 
-def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, Column], decimal: str) -> dict[str, Measured]:
-    """The size of the longest number in each text, from which arithmetic takes its types."""
+def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, tuple[Column, str]]) -> dict[str, Measured]:
+    """The size of the longest number in each text, given with its decimal mark, from which arithmetic takes its types."""
     sizes = {}
-    for name, text in texts.items():
+    for name, (text, decimal) in texts.items():
         short, places = _is_short(text, decimal), _places(text, decimal)
         whole = F.octet_length(text) - places  # a sign and the mark count too, which does no harm
         sizes[name] = F.max(F.when(short, whole)), F.max(F.when(short, places)), count_of(may_be_long(text, decimal))
     found = _measured(engine, frame, sizes)
     steps, sizes = Steps(), {}
     for name in (name for name, each in found.items() if not each.short):
-        number = read_number(steps, texts[name], decimal)
+        number = read_number(steps, *texts[name])
         sizes[name] = F.max(F.length(number.whole)), F.max(F.length(number.fraction)), F.max(F.lit(1))
     return found | _measured(engine, steps.added_to(frame), sizes)
 

@@ -76,5 +76,18 @@ def aligned(values: Sequence[Exact]) -> list[Exact]:
     return [v if v.digits == common else Exact.sized(v.column, common.whole, common.places) for v in values]
 
 
+def within(one: Exact, other: Exact, amount: Decimal, *, percent: bool) -> Column:
+    """Whether two numbers are at most `amount` apart, or that percentage of the larger magnitude."""
+    gap, limit = abs(one - other), Exact.literal(amount)
+    if percent:
+        first, second = aligned([abs(one), abs(other)])
+        gap, limit = (
+            gap * Exact.literal(Decimal(100)),
+            limit * Exact(F.greatest(first.column, second.column), first.digits),
+        )
+    gap, limit = aligned([gap, limit])
+    return gap.column <= limit.column
+
+
 def _nonzero(value: Column) -> Column:
     return F.when(value != 0, value)

@@ -1,14 +1,13 @@
 """How a side writes its values, and the normalizers that users can name. This needs no engine."""
 
-from typing import Literal, Protocol
+from dataclasses import dataclass
+from typing import Literal
 
 Normalizer = Literal["CASE_FOLD", "SHOPIFY_GID_TAIL", "STRIP_LEADING_ZEROS", "ALPHANUMERIC"]
 
 
-class Notation(Protocol):
-    @property
-    def decimal(self) -> str: ...
-    @property
-    def date_format(self) -> str | None: ...
-    @property
-    def timezone(self) -> str: ...
+@dataclass(frozen=True)
+class Notation:
+    decimal: str
+    date_format: str | None
+    timezone: str

@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from darpan_spark.runtime.engine import Engine
 from darpan_spark.values.date_formats import COMMON, ISO, MONTHS, PARTS, layout_of
+from darpan_spark.values.notation import Notation
 from darpan_spark.values.offsets import offset_at_instant, offset_on_clock, within_table
 from darpan_spark.values.steps import Steps, joined, part
 
 DAY = 86_400
 WHOLE_DIGITS, PLACES = 13, 18
 SECONDS = f"decimal({WHOLE_DIGITS + PLACES},{PLACES})"
+_FEW_TEXTS = 50_000
 _USUAL = r"\A[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[t ][0-9]{2}:[0-9]{2}:[0-9]{2}z?)?\z"
 
 
@@ -62,6 +65,23 @@ def read_time(steps: Steps, text: Column, date_format: str | None, timezone: str
     fraction = F.when(fraction != "", joined("0.", fraction).cast(f"decimal({PLACES + 1},{PLACES})"))
     instant = seconds.cast(f"decimal({WHOLE_DIGITS},0)") + F.coalesce(fraction, F.lit(0).cast("decimal(1,0)"))
     return Time(*let(instant.cast(SECONDS), (wall - F.pmod(wall, F.lit(DAY))).cast(SECONDS)))
+
+
+def with_days(
+    engine: Engine, frame: DataFrame, text: Column, notation: Notation, name: str
+) -> tuple[DataFrame, Column]:
+    """A frame, and in it the `day` of each text as an integer.
+
+    Reading a time is slow and most files hold few days, so then each is read once.
+    """
+    steps, texts = Steps(), frame.select(text.alias(f"{name}_text"))
+    (found,) = engine.collect(texts.agg(F.approx_count_distinct(f"{name}_text").alias("texts")))
+    few = found["texts"] <= _FEW_TEXTS
+    day = read_time(steps, F.col(f"{name}_text") if few else text, notation.date_format, notation.timezone).day
+    if not few:
+        return steps.added_to(frame), day.cast("long")
+    days = steps.added_to(texts.distinct()).select(f"{name}_text", day.cast("long").alias(name))
+    return days.join(frame.withColumn(f"{name}_text", text), f"{name}_text", "right"), F.col(name)
 
 
 def _integer(digits: Column) -> Column:

@@ -1,0 +1,149 @@
+"""Put what the key left through the passes, and leave the records that they leave too."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from darpan_spark.match.by_key import records_by_kind
+from darpan_spark.match.conditions import bind_passes
+from darpan_spark.match.found import DUPLICATE, MATCHED, ONLY_IN, ORDER, BaseDiffs
+from darpan_spark.match.offers import write_offers
+from darpan_spark.match.passes import BYTES_A_ROW, Waiting, run_passes
+from darpan_spark.prepare.dataset import Dataset, padded, width_of
+from darpan_spark.prepare.identity import record_id, values_digest
+from darpan_spark.result import PassSummary
+from darpan_spark.runtime.engine import count_of, union
+from darpan_spark.runtime.files import remove
+from darpan_spark.runtime.slices import by_row, in_slice, reserve
+from darpan_spark.runtime.table import Table
+from darpan_spark.sides import SIDES, Side
+
+
+def match_leftovers(datasets: dict[Side, Dataset], base: BaseDiffs) -> BaseDiffs:
+    """`base` holds what the key found, if there is one. Its counts become those after the last pass.
+
+    The amounts 5, 7, 7 against 5, 7 give one match under `when: [amount]`. Each 7 stays unmatched, with candidates.
+    """
+    engine, passes = datasets["left"].engine, datasets["left"].comparison.match
+    if datasets["left"].source.key:
+        base = replace(base, pools={side: _write_pool(each, base) for side, each in datasets.items()})
+    pools = {side: pool(each, base) for side, each in datasets.items()}
+    rows = {side: base.pools[side].rows if base.pools else base.normalized.records(side) for side in SIDES}
+    summaries = [PassSummary(each.id, 0, 0, 0, each.suggest) for each in passes]
+    matches, offers = [Table(base.folder)] * len(passes), Table(base.folder)
+    waiting: Mapping[Side, Waiting] = {}
+    if all(each.staged.rows for each in datasets.values()):
+        bound = bind_passes(datasets, pools)
+        for number, (found, waiting) in enumerate(run_passes(datasets, pools, bound, base.folder)):
+            left, right = (rows[side] - waiting[side].table.rows for side in SIDES)
+            summaries[number] = replace(summaries[number], matches=found.rows, left_rows=left, right_rows=right)
+            matches[number], rows = found, {side: waiting[side].table.rows for side in SIDES}
+        if all(rows.values()):
+            offers = write_offers(waiting, bound, base.folder / "work" / "offers")
+    unmatched, counts = base.unmatched, {}
+    if any(rows.values()):
+        plan = partial(_unmatched, datasets, pools, rows, waiting, offers)
+        unmatched = _write_differences(datasets, engine.write_sliced(plan, base.folder / "work" / "unmatched"), base)
+        kinds = engine.read(unmatched, side="string", kind="int").groupBy("side")
+        duplicate = F.col("kind") == DUPLICATE
+        counted = kinds.agg(count_of(~duplicate).alias("only_here"), count_of(duplicate).alias("duplicates"))
+        counts = {row.pop("side"): row for row in engine.collect(counted)}
+    remove(base.folder / "work")
+    made = sum(each.matches for each in summaries)
+    sides = {
+        side: replace(
+            summary,
+            merged=summary.merged + sum(getattr(each, f"{side}_rows") for each in summaries) - made,
+            **counts.get(side, {"only_here": 0, "duplicates": 0}),
+        )
+        for side, summary in base.sides.items()
+    }
+    return replace(
+        base,
+        sides=sides,
+        matched=base.matched + made,
+        unmatched=unmatched,
+        passes=tuple(summaries),
+        matches=tuple(matches),
+    )
+
+
+def pool(dataset: Dataset, base: BaseDiffs) -> DataFrame:
+    """The records that go to the passes, with `compare_id` if they have a key. `group` has rolled them up."""
+    if not base.pools:
+        return dataset.everyone
+    texts = dict.fromkeys(["compare_id", *dataset.columns], "string")
+    return dataset.engine.read(base.pools[dataset.side], row="long", **texts)
+
+
+def _write_pool(dataset: Dataset, base: BaseDiffs) -> Table:
+    summary, wanted = base.sides[dataset.side], ["compare_id", "row", *dataset.columns]
+    table = Table(base.folder / f"pool_{dataset.side}")
+
+    def keyed() -> DataFrame:
+        assert base.suspects
+        if dataset.source.group:
+            reserve(dataset.size(len(dataset.columns), summary.only_here + summary.duplicates + summary.merged))
+        unpaired = records_by_kind(dataset, base, base.suspects).where(F.col("kind") != MATCHED)
+        return dataset.rolled_up(unpaired, dataset.columns).select(*wanted)
+
+    if summary.only_here + summary.duplicates:
+        table = dataset.engine.write_sliced(keyed, table.folder)
+    if dataset.found.keyless:
+        table = dataset.engine.write(dataset.everyone.where(F.isnull("compare_id")).select(*wanted), table.folder)
+    return table
+
+
+def _unmatched(
+    datasets: dict[Side, Dataset],
+    pools: Mapping[Side, DataFrame],
+    rows: Mapping[Side, int],
+    waiting: Mapping[Side, Waiting],
+    offers: Table,
+) -> DataFrame:
+    """Whole records, with their candidates and what will identify them."""
+    frames = []
+    reserve(sum(rows.values()) * BYTES_A_ROW + offers.rows * 400)
+    for side, dataset in datasets.items():
+        if not rows[side]:
+            continue
+        records = by_row(pools[side])
+        if waiting:
+            records = by_row(waiting[side].records.select("row")).join(records, "row")
+        offered = dataset.engine.read(offers, side="string", row="long", candidates="string")
+        records = by_row(offered.where(F.col("side") == side).drop("side")).join(records, "row", "right")
+        known = F.coalesce(record_id(dataset), F.col("compare_id"))
+        named = known.alias("identity"), F.when(known.isNull(), values_digest(dataset)).alias("digest")
+        frames.append(padded(records, dataset, width_of(datasets), "compare_id", "row", "candidates", *named))
+    return union(frames)
+
+
+def _write_differences(datasets: dict[Side, Dataset], unmatched: Table, base: BaseDiffs) -> Table:
+    """Give each record its kind and identity. Identical ones are all unmatched or none is, so their places hold."""
+    left, columns = datasets["left"], [f"c{index}" for index in range(width_of(datasets))]
+    texts = dict.fromkeys(["side", "compare_id", "identity", "digest", "candidates", *columns], "string")
+
+    def differences() -> DataFrame:
+        reserve(max(each.size(len(columns), unmatched.rows) for each in datasets.values()))
+        records = left.engine.read(unmatched, row="long", **texts)
+        records = in_slice(records.withColumn("key_hash", F.xxhash64("compare_id", "digest")))
+        # Numbering takes a slow sort, so only the few records that have a twin get it.
+        twins = records.select("side", "digest", "row").join(_repeated(records, "side", "digest"), ["side", "digest"])
+        place = F.row_number().over(Window.partitionBy("side", "digest").orderBy("row")).alias("place")
+        marked = twins.select("side", "row", place).join(records, ["side", "row"], "right")
+        kind = F.when(F.col("side") == "left", ONLY_IN["left"]).otherwise(ONLY_IN["right"])
+        if left.source.key:
+            marked = _repeated(records, "compare_id").join(marked, "compare_id", "right")
+            kind = F.when(F.isnull("count"), kind).otherwise(DUPLICATE)
+        identity = F.coalesce("identity", F.concat_ws("-", "digest", F.coalesce("place", F.lit(1)).cast("string")))
+        named = F.coalesce("compare_id", identity).alias("compare_id"), identity.alias("identity"), kind.alias("kind")
+        return marked.select(*named, "side", "row", "candidates", *columns)
+
+    return left.engine.write_sliced(differences, base.unmatched.folder, ORDER)
+
+
+def _repeated(records: DataFrame, *by: str) -> DataFrame:
+    return records.where(F.isnotnull(by[-1])).groupBy(*by).count().where(F.col("count") > 1)

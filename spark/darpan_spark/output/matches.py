@@ -1,0 +1,131 @@
+"""The matches that passes made: written in their order, and read back with their records."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from darpan_spark.errors import EngineFailed, MissingFiles
+from darpan_spark.match.found import BaseDiffs
+from darpan_spark.output.published import Output
+from darpan_spark.runtime.files import parquet_writer, read_span, row_groups, stream
+from darpan_spark.runtime.table import Table
+from darpan_spark.sides import SIDES, Side
+
+MATCHES = pa.schema([("pass", pa.int32()), *((side, pa.list_(pa.int64())) for side in SIDES)])
+MEMBERS = pa.schema(
+    {
+        "match": pa.int64(),
+        "pass": pa.string(),
+        "side": pa.string(),
+        "row": pa.int64(),
+        "batch": pa.string(),
+        "file": pa.string(),
+        "file_row": pa.int64(),
+    }
+)
+MOST_SHOWN = 20  # records of one side of a match
+
+
+def write_matches(base: BaseDiffs, output: Output) -> None:
+    """Leave the matches by pass and first left row, and a copy of each side's records to show them by."""
+    with parquet_writer(output.matches_file, MATCHES, use_dictionary=["pass"], write_statistics=False) as file:
+        for number, (table, summary) in enumerate(zip(base.matches, base.passes, strict=True)):
+            counts = np.zeros(2, np.int64)
+            for batch in stream(table.parts()):
+                rows = [_rows(batch, side) for side in SIDES]
+                counts += [len(each.flatten()) for each in rows]
+                file.write_batch(pa.record_batch([np.full(len(batch), number, np.int32), *rows], schema=MATCHES))
+            if tuple(counts) != (summary.left_rows, summary.right_rows):
+                raise EngineFailed(f'the records of pass "{summary.id}" do not add up, so no result is given.')
+    for side in SIDES:
+        output.records_folder(side).mkdir(parents=True, exist_ok=True)
+        for number, part in enumerate(base.normalized.sources.records[side].parts()):
+            with part.open("rb") as source, (output.records_folder(side) / f"{number}.parquet").open("wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
+
+
+def stream_matches(output: Output) -> Iterator[pa.RecordBatch]:
+    """Every match, as the position of its `pass` and its rows on the `left` and `right`."""
+    if not output.result.summary.matched_in_passes:
+        return iter(())
+    if not output.matches_file.exists():
+        raise MissingFiles(output.matches_file, "it is gone")
+    return stream([output.matches_file])
+
+
+def pass_names(output: Output) -> pa.Array:
+    return pa.array([each.id for each in output.result.summary.passes], pa.string())
+
+
+def stream_members(output: Output) -> Iterator[pa.RecordBatch]:
+    """A row for each record in a match. Matches are numbered from 1."""
+    result, start = output.result, 1
+    files = pa.array([result.files[side].name for side in SIDES])
+    for batch in stream_matches(output):
+        places = [pc.list_parent_indices(batch[side]).to_numpy() for side in SIDES]
+        order = np.argsort(both := np.concatenate(places), kind="stable")
+        match, side = both[order], (order >= len(places[0])).astype(np.int8)
+        rows = pa.concat_arrays([batch[each].flatten() for each in SIDES]).take(order)
+        batch_id = pa.repeat(pa.scalar(result.batch, pa.string()), len(rows))
+        named = pass_names(output).take(batch["pass"].take(match)), pa.array(SIDES).take(side)
+        yield pa.record_batch([match + start, *named, rows, batch_id, files.take(side), rows], schema=MEMBERS)
+        start += len(batch)
+
+
+def span_of(output: Output, pass_id: str | None = None) -> range:
+    """The positions of one pass's matches, or of them all."""
+    start = 0
+    for each in output.result.summary.passes:
+        if each.id == pass_id:
+            return range(start, start + each.matches)
+        start += each.matches
+    return range(start if pass_id is None else 0)
+
+
+def with_records(output: Output, *spans: range) -> list[dict[str, Any]]:
+    """A few matches as in the JSON result, each with its number and the first `records` of each side."""
+    names, matches = pass_names(output).to_pylist(), []
+    for span in filter(None, spans):
+        found = (row for batch in read_span([output.matches_file], span) for row in batch.to_pylist())
+        matches += [{"match": n + 1, **each, "pass": names[each["pass"]]} for n, each in zip(span, found, strict=True)]
+    for side in SIDES:
+        records = records_at(output, side, [row for each in matches for row in each[side][:MOST_SHOWN]])
+        for each in matches:
+            each[f"{side}_records"] = [records[row] for row in each[side][:MOST_SHOWN]]
+    return matches
+
+
+def records_at(output: Output, side: Side, rows: Sequence[int]) -> dict[int, dict[str, str | None]]:
+    if not rows:
+        return {}
+    file, wanted = output.result.files[side], pa.array(rows, pa.int64())
+    names, records = record_names(file.columns or file.fields), {}
+    for part, group, _ in row_groups(
+        Table.holding(output.result.summary.side(side).rows, output.records_folder(side)).parts()
+    ):
+        if pc.any(found := pc.is_in(part.read_row_group(group, ["row"])[0], wanted)).as_py():
+            for row in part.read_row_group(group).filter(found).to_pylist():
+                records[row["row"]] = {name: row.get(f"c{index}") for index, name in enumerate(names)}
+    return records
+
+
+def record_names(fields: Sequence[str]) -> list[str]:
+    """A repeated name gets a number, so that no value is lost.
+
+    >>> record_names(["a", "b", "a"])
+    ['a', 'b', 'a (column 3)']
+    """
+    names: dict[str, None] = {}
+    for index, field in enumerate(fields):
+        names[field if field not in names else f"{field} (column {index + 1})"] = None
+    return list(names)
+
+
+def _rows(batch: pa.RecordBatch, side: Side) -> pa.Array:
+    if f"{side}_rows" in batch.column_names:
+        return batch[f"{side}_rows"].cast(MATCHES.field(side).type)
+    return pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32), batch[side])
