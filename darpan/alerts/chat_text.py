@@ -23,6 +23,7 @@ def chat_text(event: Event) -> str:
     if summary := event.summary:
         sides = summary.left, summary.right
         lines.append(f"Differences: {summary.total_differences:,}")
+        lines += [f"Matched: {summary.share_matched} of the records"] * bool(summary.passes)
         lines += [f"Only in {_plain(side.label)}: {side.only_here:,}" for side in sides]
         lines += [f"Dropped from {_plain(s.label)} for a blank key: {s.no_key:,}" for s in sides if s.no_key]
     if event.history:

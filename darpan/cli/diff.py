@@ -15,6 +15,7 @@ from darpan.cli import options
 @options.members
 @options.output_format
 @options.out
+@options.matches
 def diff(
     left: Path,
     right: Path,
@@ -23,6 +24,7 @@ def diff(
     members: tuple[str, str] | None,
     output_format: str,
     out: Path | None,
+    matches: Path | None,
 ) -> int:
     """Compare two files once, keeping nothing.
 
@@ -35,7 +37,7 @@ def diff(
     """
     if bool(keys) == bool(config):
         raise click.UsageError("Give either --key or --config. `darpan init LEFT RIGHT` suggests a key.")
-    options.protect_inputs(out, left, right, config)
+    options.protect_inputs(out, matches, left, right, config)
     from darpan.cli.progress import progress
     from darpan.cli.report import report
     from darpan.saved_runs import one_off
@@ -44,4 +46,4 @@ def diff(
     with one_off.workspace() as compare:
         with progress() as starting:
             output = compare(comparison, left, right, starting)
-        return report(output, output_format, out)
+        return report(output, output_format, out, matches)

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
 
 
-def _writable(_: click.Context, __: click.Parameter, out: Path | None) -> Path | None:
-    if out and out.suffix.lower()[1:] not in OUT_FORMATS:
-        raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in OUT_FORMATS)}.")
+def _writable(_: click.Context, option: click.Parameter, out: Path | None) -> Path | None:
+    formats = [name for name in OUT_FORMATS if name != "html" or option.name == "out"]
+    if out and out.suffix.lower()[1:] not in formats:
+        raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in formats)}.")
     if out and not out.parent.is_dir():
         raise click.BadParameter(f"the folder {out.parent} does not exist.")
     return out
@@ -34,6 +35,12 @@ out = click.option(
     callback=_writable,
     help="Write every difference to this .json, .csv, .parquet or .xlsx file, or a report to this .html file.",
 )
+matches = click.option(
+    "--matches",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_writable,
+    help="Write each record that a pass matched to this .json, .csv, .parquet or .xlsx file.",
+)
 tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
 DAY = click.DateTime(["%Y-%m-%d"])
 members = click.option("--members", nargs=2, metavar="A B", help="The two members of a mapping to compare.")
@@ -41,9 +48,12 @@ left = click.argument("left", type=click.Path(path_type=Path, readable=False))
 right = click.argument("right", type=click.Path(path_type=Path, readable=False))
 
 
-def protect_inputs(out: Path | None, *inputs: Path | None) -> None:
-    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise click.BadParameter(f"{out} is one of the inputs.", param_hint="--out")
+def protect_inputs(out: Path | None, matches: Path | None, *inputs: Path | None) -> None:
+    for option, written in {"--out": out, "--matches": matches}.items():
+        if written and written.exists() and any(path and path.exists() and written.samefile(path) for path in inputs):
+            raise click.BadParameter(f"{written} is one of the inputs.", param_hint=option)
+    if out and matches and out.resolve() == matches.resolve():
+        raise click.BadParameter("it needs another file than --out.", param_hint="--matches")
 
 
 def exit_code(status: str, summary: "Summary | None") -> int:

@@ -30,7 +30,8 @@ def list_outputs(saved_run: str | None, tenant: str, output_format: str) -> None
 @options.tenant
 @options.output_format
 @options.out
-def show(id_: str, tenant: str, output_format: str, out: Path | None) -> None:
+@options.matches
+def show(id_: str, tenant: str, output_format: str, out: Path | None, matches: Path | None) -> None:
     """Show one. JSON also holds the files' hashes and the definition that made it.
 
     \b
@@ -38,7 +39,8 @@ def show(id_: str, tenant: str, output_format: str, out: Path | None) -> None:
     """
     from darpan.cli.report import report_stored
 
-    report_stored(options.operator(tenant), id_, output_format, out)
+    options.protect_inputs(out, matches)
+    report_stored(options.operator(tenant), id_, output_format, out, matches)
 
 
 @outputs.command()

@@ -2,9 +2,9 @@
 
 import secrets
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -12,8 +12,9 @@ from darpan.cli import options
 from darpan.cli.tables import print_table, printable
 from darpan_spark.errors import DarpanError
 from darpan_spark.output.exports import WRITERS
+from darpan_spark.output.exports.as_matches import MATCH_WRITERS
 from darpan_spark.output.published import Output, as_dicts
-from darpan_spark.output.report.figures import WHERE_ROWS_WENT
+from darpan_spark.output.report.figures import where_rows_went
 from darpan_spark.result import Result
 
 if TYPE_CHECKING:
@@ -22,12 +23,14 @@ if TYPE_CHECKING:
 _SHOWN = 10
 
 
-def report(output: Output, output_format: str, out: Path | None) -> int:
+def report(output: Output, output_format: str, out: Path | None, matches: Path | None = None) -> int:
     result = output.result
     for warning in result.warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
     if out:
-        _write(output, out)
+        _write(output, out, WRITERS)
+    if matches:
+        _write(output, matches, MATCH_WRITERS)
     if output_format == "table":
         _print_summary(result)
         _print_first_differences(output, out)
@@ -36,12 +39,12 @@ def report(output: Output, output_format: str, out: Path | None) -> int:
     return options.exit_code(result.status, result.summary)
 
 
-def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None) -> int:
+def report_stored(caller: "Caller", output_id: str, output_format: str, out: Path | None, matches: Path | None) -> int:
     """Report a generated output, with its descriptor, its definition and its place in history."""
     from darpan.runs import outputs
 
     output = outputs.open_described(caller, output_id)
-    code = report(output, output_format, out)
+    code = report(output, output_format, out, matches)
     if output_format == "table":
         descriptor, history, made_by = (output.extra[name] for name in ("output", "history", "definitions"))
         versions = " and ".join(f"{each.id} version {each.version}" for each in made_by)
@@ -50,12 +53,12 @@ def report_stored(caller: "Caller", output_id: str, output_format: str, out: Pat
     return code
 
 
-def _write(output: Output, out: Path) -> None:
+def _write(output: Output, out: Path, writers: Mapping[str, Callable[[Output, BinaryIO], None]]) -> None:
     """A reader of `out` never sees half a result."""
     partial = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
-            WRITERS[out.suffix.lower()[1:]](output, file)
+            writers[out.suffix.lower()[1:]](output, file)
         partial.replace(out)
     except OSError as error:
         raise DarpanError(f"{out} could not be written: {error.strerror or error}.") from None
@@ -69,8 +72,12 @@ def _print_summary(result: Result) -> None:
     clean = result.status == "SUCCESS" and summary.agrees
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
-    went = [(title, getattr(left, name), getattr(right, name)) for name, title in WHERE_ROWS_WENT.items()]
+    went = [(title, getattr(left, name), getattr(right, name)) for name, title in where_rows_went(summary).items()]
     print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
+    if summary.passes:
+        click.echo(f"\n{summary.share_matched} of the records are matched.\n")
+        passes = [(p.id + " (suggests)" * p.suggest, p.matches, p.left_rows, p.right_rows) for p in summary.passes]
+        print_table(["Pass", "Matches", left.label, right.label], passes, (1, 2, 3))
     broken = [rule for rule in summary.rules if rule.differences or len(summary.rules) <= _SHOWN]
     if broken:
         click.echo()
@@ -148,8 +155,16 @@ def _row(difference: Mapping[str, Any], result: Result) -> tuple[str, ...]:
             *(_short(difference[f"{side}_value"] or "(blank)") for side in ("left", "right")),
         )
     label = result.summary.side(difference["side"]).label
-    cells = (f"row {difference['row']:,}" if side == difference["side"] else "" for side in ("left", "right"))
+    cells = (
+        f"row {difference['row']:,}" if side == difference["side"] else _offers(difference)
+        for side in ("left", "right")
+    )
     return "duplicated key" if difference["type"] == "DUPLICATE_KEY" else f"only in {label}", key, *cells
+
+
+def _offers(difference: Mapping[str, Any]) -> str:
+    offers = ["+".join(map(str, each["rows"])) for each in difference.get("candidates", ())]
+    return _short(f"perhaps row {' or '.join(offers)}") if offers else ""
 
 
 def _short(text: str) -> str:

@@ -24,6 +24,7 @@ _COLUMNS = ("id", "saved_run", "status", "differences", "history", "covers", "cr
 @options.tenant
 @options.output_format
 @options.out
+@options.matches
 def run(
     saved_run: str,
     left: Path,
@@ -33,6 +34,7 @@ def run(
     tenant: str,
     output_format: str,
     out: Path | None,
+    matches: Path | None,
 ) -> int:
     """Make a batch of two files, reconcile it, and keep the inputs and the output.
 
@@ -42,7 +44,7 @@ def run(
     \b
     darpan run orders shop.json erp.csv --out differences.xlsx
     """
-    options.protect_inputs(out, left, right)
+    options.protect_inputs(out, matches, left, right)
     from darpan.cli.progress import following
     from darpan.cli.report import report_stored
     from darpan.runs import batches, endings, results
@@ -62,7 +64,7 @@ def run(
         raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")
     if result.status == "SUCCESS" and not result.history:
         click.echo("warning: the comparison with earlier batches failed. Dagster's UI says why.", err=True)
-    return report_stored(caller, result.output_id, output_format, out)
+    return report_stored(caller, result.output_id, output_format, out, matches)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from darpan.store.access import Membership
 from darpan.store.base import as_json, digest
 from darpan.store.history import Annotation, StoredHistory
 from darpan.store.runs import Batch, GeneratedOutput
-from darpan_spark.open_items.history import STATES, History
+from darpan_spark.open_items.history import STATES, History, known_as
 from darpan_spark.output import browse
 from darpan_spark.output.published import Output
 from darpan_spark.result import HistoryCounts
@@ -63,7 +63,8 @@ def annotate(caller: Caller, output_id: str, compare_id: str, difference_id: str
             caller.get(session, Membership, f'user "{text}" in this tenant', Membership.user == text)
         annotation = Annotation(tenant=caller.tenant, saved_run_id=batch.saved_run_id, created_by=caller.name)
         annotation.difference, annotation.values = _ids(batch, row)
-        annotation.compare_id, annotation.action, annotation.text = compare_id.encode(), action, text
+        annotation.compare_id = (row.get("identity") or compare_id).encode()  # by which `counts_of` finds it
+        annotation.action, annotation.text = action, text
         session.add(annotation)
     if action in ("accept", "reopen"):
         _recount(caller, batch, output)
@@ -86,7 +87,9 @@ def counts_of(caller: Caller, batch: Batch, history: History) -> HistoryCounts:
     with caller.read() as session:
         accepts = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id, Annotation.action == "accept")
         keys = {annotation.compare_id.decode() for annotation in session.scalars(accepts)}
-    standing = [row for row in browse.with_keys(history.parts, keys) if row["state"] in ("new", "open")]
+    found = [row for row in browse.with_keys(history.parts, keys) if "identity" not in row]
+    found += browse.with_keys(history.parts, keys, by="identity")
+    standing = [row for row in found if row["state"] in ("new", "open")]
     accepted = sum(bool(review.accepted) for review in reviews(caller, batch, standing))
     return HistoryCounts(**{state: len(history.span(state)) for state in STATES}, accepted=accepted)
 
@@ -118,7 +121,7 @@ def _ids(batch: Batch, difference: Mapping[str, Any]) -> tuple[str, str]:
     """What makes it the same difference from day to day, and what its values are today."""
     record = {name.casefold(): value for name, value in (difference.get("record") or {}).items() if value}
     values = [difference.get("side"), record, difference.get("left_value"), difference.get("right_value")]
-    identity = [batch.members, difference["type"], difference["compare_id"], difference.get("rule")]
+    identity = [batch.members, difference["type"], known_as(difference), difference.get("rule")]
     return digest(identity)[:24], digest(values)[:24]
 
 

@@ -10,11 +10,12 @@ from darpan.runs.outputs import open_output, own_output
 from darpan.store.history import StoredHistory
 from darpan.store.paging import Page, Paging
 from darpan.store.runs import Batch
-from darpan_spark.open_items.history import History, State
+from darpan_spark.open_items.history import History, State, known_as
 from darpan_spark.output import browse
+from darpan_spark.output.matches import with_candidates
 from darpan_spark.result import DifferenceType
 
-_IDENTITY = ["type", "compare_id", "rule"]
+_IDENTITY = ["type", "compare_id", "rule", "side", "identity"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ def page(
     else:
         paths, span = [output.differences_file], output.span(kind, rule)
     rows, total = browse.page(paths, span, paging.query, paging.offset, paging.size)
+    for each in rows:  # the candidates of an earlier batch's difference are rows of other files
+        if "candidates" in each and (each["batch"] != output.result.batch or each.get("state") == "resolved"):
+            del each["candidates"]
+    with_candidates(output, rows)
     entries = rows
     if history and not state:
         entries = browse.with_keys(history.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"])
@@ -68,4 +73,4 @@ def dropped(caller: Caller, output_id: str, paging: Paging) -> Page[dict[str, An
 
 
 def _identity(difference: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(map(difference.get, _IDENTITY))
+    return difference["type"], difference.get("rule"), known_as(difference)

@@ -86,7 +86,7 @@ def _given_to(attempt: Attempt, engine: Engine, stage: Stage) -> Any:
 
 
 def _work(attempt: Attempt, engine: Engine, folder: UPath, warnings: Sequence[str] = ()) -> Work:
-    return Work(attempt.comparison, folder, lambda: engine, engine.settings.memory, warnings)
+    return Work(attempt.comparison, folder, lambda: engine, engine.settings.memory, warnings, attempt.batch.id)
 
 
 @contextmanager

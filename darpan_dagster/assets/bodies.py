@@ -67,7 +67,7 @@ def base_diffs(attempt: Attempt, engine: Engine) -> Made:
 def rule_diffs(attempt: Attempt, engine: Engine) -> Made:
     """One row for each rule that a matched pair breaks. After editing a rule, materialize from here."""
     found: RuleDiffs = materialize(attempt, engine, RULES)
-    read = fields_read(attempt.comparison, found.base.normalized.staged)
+    read = fields_read(attempt.comparison, found.base.normalized.sources)
     metadata = {"summary": dg.MetadataValue.md(by_rule(found.rules)), "dagster/row_count": found.differences}
     return Made(metadata | {f"{side} fields": ", ".join(without_data(names)) for side, names in read.items()})
 

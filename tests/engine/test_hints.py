@@ -26,7 +26,10 @@ def test_differences_of_spelling_stay_differences_and_name_their_setting(compare
         ("00{}", "{}", "STRIP_LEADING_ZEROS"),
         ("gid://shopify/Order/{}", "{}", "SHOPIFY_GID_TAIL"),
         ("INV-{}", "INV {}", "ALPHANUMERIC"),
-        ("a{}", "b{}", "No key is on both sides"),
+        ("{}.0", "{}", "`as: number` on the key"),
+        ("{} Mar 2026", "2026-03-0{}", "`as: date` on the key"),
+        ("#100{}", "SO-100{}", """`fields: {digits: "extract(id, '[0-9]+')"}` on left"""),
+        ("a{}", "b9{}", "No key is on both sides"),
     ],
 )
 def test_keys_that_would_match_under_a_normalizer_say_so(compare, left, right, advice):

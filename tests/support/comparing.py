@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -10,6 +11,7 @@ from upath import UPath
 
 from darpan_spark.model import SavedRun
 from darpan_spark.model.documents import validated
+from darpan_spark.output.exports import chunks
 from darpan_spark.output.published import Output, as_dicts
 from darpan_spark.pipeline import Work, reconcile
 from darpan_spark.readers.found import Original
@@ -30,6 +32,10 @@ class Compared:
     @property
     def differences(self):
         return [row for batch in self.output.differences() for row in as_dicts(batch)]
+
+    @property
+    def json(self):
+        return json.loads(b"".join(chunks(self.output, "json")))
 
     @property
     def dropped(self):

@@ -71,7 +71,8 @@ def _upload(caller: Caller, request: Request) -> Response:
 
 @_with_token
 def _download(caller: Caller, request: Request) -> Response:
-    return download(caller, request.path_params["id"], request.path_params["format"])
+    output_id, _, extension = f"{request.path_params['id']}.{request.path_params['format']}".partition(".")
+    return download(caller, output_id, extension)
 
 
 ROUTES = [Route("/files", _upload, methods=["POST"]), Route("/files/{id}.{format}", _download)]

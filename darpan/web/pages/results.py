@@ -9,6 +9,7 @@ from darpan.access import users
 from darpan.alerts import subscriptions
 from darpan.errors import NotFound, Refused
 from darpan.review import annotations, differences, overview
+from darpan.review.matches import page as page_of_matches
 from darpan.runs import endings, outputs, results
 from darpan.runs.results import ResultView
 from darpan.store.runs import ACTIVE, Status
@@ -25,6 +26,10 @@ from darpan_spark.result import DifferenceType, Summary
 class Filters(PageQuery):
     show: str | None = None  # a type of difference, or "rule:" and a rule's ID
     state: State | None = None
+
+
+class OfPass(PageQuery):
+    show: str | None = None  # a pass's ID
 
 
 class Notify(Document):
@@ -60,6 +65,13 @@ def dropped(visit: Visit) -> Response:
     run = results.get_result(visit.caller, visit.id)
     records = differences.dropped(visit.caller, run.id, visit.parsed(PageQuery).paging)
     return visit.render("dropped.html", run=run, records=records)
+
+
+@page
+def matches(visit: Visit) -> Response:
+    run, query = results.get_result(visit.caller, visit.id), visit.parsed(OfPass)
+    found = page_of_matches(visit.caller, run.id, query.paging, query.show or None)
+    return visit.render("matches_page.html", run=run, found=found, show=query.show or None)
 
 
 @page

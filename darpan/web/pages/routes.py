@@ -20,6 +20,7 @@ ROUTES = [
     Route("/results", saved_runs.run_history),
     Route("/results/{id}", results.result),
     Route("/results/{id}/dropped", results.dropped),
+    Route("/results/{id}/matches", results.matches),
     Route("/results/{id}/download.{format}", results.download),
     _post("/results/{id}/cancel", results.cancel),
     _post("/results/{id}/notify", results.notify),

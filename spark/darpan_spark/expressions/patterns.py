@@ -18,6 +18,7 @@ _ANCHORS = {
     "AT_BOUNDARY": r"(?U:\b)",
     "AT_NON_BOUNDARY": r"(?U:\B)",
 }
+_REFUSED = {"GROUPREF": "a back-reference", "POSSESSIVE": "a possessive repeat", "ATOMIC": "an atomic group"}
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,7 @@ def _item(op: str, value: Any, flags: int) -> str:
                 _refuse("a repeat of something that may be empty")
             times = f"{{{least},{'' if most == _parser.MAXREPEAT else most}}}"
             return f"(?:{_flagged(items, flags, flags)}){times}{'?' if op == 'MIN_REPEAT' else ''}"
-    if op.startswith("GROUPREF"):
-        _refuse("a back-reference")
-    _refuse("look-around" if op.startswith(("ASSERT", "FAILURE")) else "a possessive repeat or an atomic group")
+    return _refuse(_REFUSED.get(op.partition("_")[0], "look-around"))
 
 
 def _size(items: Any) -> int:

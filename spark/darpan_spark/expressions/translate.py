@@ -177,7 +177,7 @@ class _Translator:
         if node.op == "lookup":
             return F.col(read_name(node))
         if node.op == "extract":
-            return _extracted(self.column(node.args[0]), node.value.text, node.value.group)
+            return extracted(self.column(node.args[0]), node.value.text, node.value.group)
         if node.op == "field":
             return self.fields(node)
         if node.op == "literal":
@@ -225,7 +225,7 @@ class _Translator:
         return case.otherwise(values[-1]), size
 
 
-def _extracted(text: Column, pattern: str, group: int) -> Column:
+def extracted(text: Column, pattern: str, group: int) -> Column:
     """Listing every match is slow, so only a text with two gets it."""
     found = F.array_remove(F.regexp_extract_all(text, F.lit(pattern), group), "")
     sole = F.when(F.array_min(found) == F.array_max(found), F.array_min(found))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, GroupedData
 from pyspark.sql import functions as F
 from upath import UPath
 
@@ -16,7 +16,7 @@ from darpan_spark.runtime.engine import union
 from darpan_spark.runtime.slices import by_row, reserve
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, Side
-from darpan_spark.values.steps import joined
+from darpan_spark.values.steps import joined, part
 
 MOST, MOST_ROWS = 5, 20  # candidates of a record, and rows listed of each
 _PASS, _ROW = 2, 12  # digits that put offers in order as text
@@ -35,13 +35,17 @@ def write_offers(waiting: Mapping[Side, Waiting], passes: Sequence[BoundPass], f
             links = Links(candidates, tables, {"rows": "array<long>", "offers": "array<string>"})
             if all(table.rows for table in tables.values()) and (linked := links.write(its / "links")).rows:
                 offered.append(engine.write_sliced(partial(_offered, links, linked, number), its / "offers"))
-    if not offered:
-        return Table(folder / "offers")
+    if not offered[1:]:
+        return offered[0] if offered else Table(folder)
 
     def listed() -> DataFrame:
-        reserve(sum(table.rows for table in offered) * 300)
-        offers = union([engine.read(table, side="string", row="long", offer="string") for table in offered])
-        return _as_json(by_row(offers), passes)
+        reserve(sum(table.rows for table in offered) * 100)
+        texts = dict.fromkeys(("side", "offers", "candidates"), "string")
+        offers = by_row(union([engine.read(table, row="long", **texts) for table in offered]))
+        twice = offers.groupBy("side", "row").count().where(F.col("count") > 1)
+        marked = twice.join(offers, ["side", "row"], "right")
+        once = marked.where(F.isnull("count")).select("side", "row", "candidates")
+        return union([once, _merged(twice.join(offers, ["side", "row"]))])
 
     return engine.write_sliced(listed, folder / "offers")
 
@@ -62,33 +66,33 @@ def _spelt(first: Column, rows: Column) -> Column:
 
 
 def _offered(links: Links, linked: Table, number: int) -> DataFrame:
-    """A row for each record and each of its first few candidates in one pass."""
+    """A row for each record with its first few candidates in one pass, as `offers` in order and as JSON."""
     reserve(linked.rows * 40 + sum(table.rows for table in links.tables.values()) * 400)
-    frames = []
+    frames, name = [], json.dumps(links.bound.settings.id)
     for side, other in (SIDES, SIDES[::-1]):
         firsts = F.slice(F.sort_array(F.collect_list(other)), 1, MOST).alias("firsts")
         nearest = links.read(linked).groupBy(side).agg(firsts).select(side, F.explode("firsts").alias("first"))
         offers = nearest.join(links.alike(other).select("first", "offers"), "first")
-        firsts = F.slice(F.sort_array(F.flatten(F.collect_list("offers"))), 1, MOST).alias("offers")
+        offers = offers.select(side, F.explode("offers").alias("offer"))
+        order, rows = F.left("offer", F.lit(_ROW)), F.substr("offer", F.lit(_ROW + 1))
+        spelt = joined(f"\x1e{number:0{_PASS}}", order, f'{{"pass": {name}, \x1f', rows, "}")
         own = links.alike(side).select(F.col("first").alias(side), "rows")
-        frames.append(
-            offers.groupBy(side)
-            .agg(firsts)
-            .join(own, side)
-            .select("rows", F.explode("offers").alias("offer"))
-            .select(F.explode("rows").alias("row"), "offer")
-            .select(F.lit(side).alias("side"), "row", joined(f"{number:0{_PASS}}", F.col("offer")).alias("offer"))
-        )
+        listed = _listed(offers.groupBy(side), spelt).join(own, side)
+        frames.append(listed.select(F.lit(side).alias("side"), F.explode("rows").alias("row"), "offers", "candidates"))
     return union(frames)
 
 
-def _as_json(offers: DataFrame, passes: Sequence[BoundPass]) -> DataFrame:
-    """A candidate that several passes offer is listed under the first."""
-    once = offers.groupBy("side", "row", F.substr("offer", F.lit(_PASS + 1)).alias("candidate"))
-    offer, names = F.col("offer"), "\x1e".join(json.dumps(bound.settings.id) for bound in passes)
-    name = F.split_part(F.lit(names), F.lit("\x1e"), F.left(offer, F.lit(_PASS)).cast("int") + 1)
-    order, rest = F.left(offer, F.lit(_PASS + _ROW)), F.substr(offer, F.lit(_PASS + _ROW + 1))
-    spelt = joined("\x1e", order, '{"pass": ', name, ", ", rest, "}")
-    firsts = F.array_join(F.slice(F.sort_array(F.collect_list(spelt)), 1, MOST), ", ")
-    text = joined("[", F.regexp_replace(firsts, r"\x1e[0-9]+", ""), "]").alias("candidates")
-    return once.agg(F.min("offer").alias("offer")).groupBy("side", "row").agg(text)
+def _merged(offers: DataFrame) -> DataFrame:
+    """For records to which several passes offer. A candidate is listed once, under the first of them."""
+    each = offers.select("side", "row", F.explode(F.split("offers", ", \x1e")).alias("offer"))
+    offer = joined("\x1e", F.ltrim("offer", F.lit("\x1e")))
+    once = each.groupBy("side", "row", part(F.col("offer"), "\x1f", 2).alias("rows")).agg(F.min(offer).alias("offer"))
+    return _listed(once.groupBy("side", "row"), F.col("offer")).drop("offers")
+
+
+def _listed(offers: GroupedData, offer: Column) -> DataFrame:
+    """An offer is its JSON, after U+001E and the digits that order it, and with U+001F before its rows."""
+    firsts = F.array_join(F.slice(F.sort_array(F.collect_list(offer)), 1, MOST), ", ").alias("offers")
+    return offers.agg(firsts).withColumn(
+        "candidates", joined("[", F.regexp_replace("offers", r"\x1e[0-9]+|\x1f", ""), "]")
+    )

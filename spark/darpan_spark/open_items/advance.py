@@ -11,12 +11,12 @@ from upath import UPath
 from darpan_spark.model import Comparison, SavedRun
 from darpan_spark.open_items.history import Contents, History, Section
 from darpan_spark.open_items.late import settled_keys
+from darpan_spark.open_items.matched import matched_keys
 from darpan_spark.output.published import DIFFERENCES, Output
 from darpan_spark.result import FileSummary
 from darpan_spark.runtime.engine import Engine, union
 from darpan_spark.runtime.files import remove, write_json
 from darpan_spark.runtime.slices import in_slice, reserve
-from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, Side
 
 _DIFFERENCE = {field.name: "long" if field.type == pa.int64() else "string" for field in DIFFERENCES}
@@ -46,8 +46,7 @@ def advance(
             standing = _keyed(engine.read(previous.entries, **_ENTRY)).where(F.col("state").isin("new", "open"))
             late = matched = None
             if saved_run.batches == "incremental":
-                keys = Table.holding(output.result.summary.matched, output.matched_folder)
-                matched = engine.read(keys, compare_id="string")
+                matched = matched_keys(engine, output)
             if (days := saved_run.late_arrival_days) is not None:
                 waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
                 late = settled_keys(engine, comparison, files, waiting, current, size, scratch)
@@ -73,17 +72,20 @@ def _entries(
     current: DataFrame, standing: DataFrame, matched: DataFrame | None, late: DataFrame | None, day: date
 ) -> DataFrame:
     """`matched` is given for incremental batches, in which a record's absence resolves nothing."""
-    first_seen = standing.groupBy("identity").agg(F.min("since").alias("since"))
-    present = current.join(first_seen, "identity", "left").withColumns(
+    first_seen = standing.groupBy("same").agg(F.min("since").alias("since"))
+    present = current.join(first_seen, "same", "left").withColumns(
         {
             "state": F.when(F.isnull("since"), "new").otherwise("open"),
             "since": F.coalesce("since", F.lit(day.isoformat())),
         }
     )
-    gone = standing.join(current.select("identity"), "identity", "left_anti").withColumn("state", F.lit("resolved"))
+    gone = standing.join(current.select("same"), "same", "left_anti").withColumn("state", F.lit("resolved"))
     if matched is not None:
         seen_again = matched.join(standing.select("compare_id"), "compare_id", "left_semi")
-        gone = _restated(gone.withColumn("state", F.lit("open")), seen_again, "resolved")
+        sides = (F.max(F.isnull("side") | (F.col("side") == side)).alias(f"{side}_matched") for side in SIDES)
+        on_its_side = F.when(F.col("side") == "right", F.col("right_matched")).otherwise(F.col("left_matched"))
+        gone = gone.join(seen_again.groupBy("compare_id").agg(*sides), "compare_id", "left")
+        gone = gone.withColumn("state", F.when(on_its_side, "resolved").otherwise("open"))
     if late is not None:
         present, gone = _restated(present, late, "settled"), _restated(gone, late, "resolved")
     return union([present.select(*_ENTRY), gone.select(*_ENTRY)])
@@ -97,9 +99,11 @@ def _restated(entries: DataFrame, keys: DataFrame, state: str) -> DataFrame:
 
 
 def _keyed(differences: DataFrame) -> DataFrame:
-    """A difference is the same one while its type, rule and compare ID are, whatever its values."""
-    identity = F.concat_ws("\0", "type", F.coalesce("rule", F.lit("")), "compare_id")
-    return differences.withColumns({"identity": identity, "key_hash": F.xxhash64("compare_id")})
+    """A difference is the same one while its type, rule and identity are, whatever its values. See `known_as`."""
+    identity = F.coalesce("identity", "compare_id")
+    side = F.when((F.col("type") == "DUPLICATE_KEY") & (identity != F.col("compare_id")), F.col("side"))
+    same = F.concat_ws("\0", "type", F.coalesce("rule", F.lit("")), identity, side)
+    return differences.withColumns({"same": same, "key_hash": F.xxhash64(identity)})
 
 
 def _all_fields(files: dict[Side, FileSummary], previous: History | None) -> dict[Side, FileSummary]:

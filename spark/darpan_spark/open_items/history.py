@@ -1,8 +1,9 @@
 """Read a history: every difference that stands after one batch, and those that the batch resolved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from upath import UPath
 
@@ -13,6 +14,16 @@ from darpan_spark.sides import Side
 
 State = Literal["new", "open", "resolved", "settled"]
 STATES: tuple[State, ...] = get_args(State)
+
+
+def known_as(difference: Mapping[str, Any]) -> str:
+    """What, with its type and rule, makes a difference the same one from batch to batch.
+
+    Only under a duplicated key can the two sides' record IDs be mistaken for each other.
+    """
+    identity: str = difference.get("identity") or difference["compare_id"]
+    sided = difference["type"] == "DUPLICATE_KEY" and identity != difference["compare_id"]
+    return f"{identity}\0{difference['side']}" if sided else identity
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import permutations
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
@@ -11,7 +11,7 @@ from darpan_spark.errors import BadInput, InvalidDefinition, RuleFailed
 from darpan_spark.match.base_diffs import find_base_diffs
 from darpan_spark.model import Comparison, KeyField
 from darpan_spark.prepare.normalize import normalize
-from darpan_spark.readers.fields import StagedFile, folded
+from darpan_spark.readers.fields import StagedFile, folded, in_file
 from darpan_spark.readers.found import StagedSources
 from darpan_spark.result import FileSummary
 from darpan_spark.rules.rule_diffs import find_rule_diffs
@@ -46,7 +46,7 @@ def settled_keys(
         return None
     sides = {side: _stage(engine, found, side, files[side], folder / "staged" / side, **sizes) for side in SIDES}
     staged = StagedSources(folder / "staged", sides, {s: Table.written_to(folder / "staged" / s) for s in SIDES})
-    by_id = {"key": (KeyField(field=_KEY),), "where": None}
+    by_id = {"key": (KeyField(field=_KEY),), "where": None, "record_id": ()}
     paired = comparison.model_copy(
         update={
             **{side: comparison.source(side).model_copy(update=by_id) for side in SIDES},
@@ -63,6 +63,11 @@ def settled_keys(
     return found.select("compare_id").join(broken, "compare_id", "left_anti")
 
 
+def _as_in_file(record: Column, name: str) -> Column:
+    replaced = F.map_contains_key(record, in_file(name))
+    return F.try_element_at(record, F.when(replaced, in_file(name)).otherwise(name))
+
+
 def _one_sided(differences: DataFrame, side: Side) -> DataFrame:
     return differences.where(F.col("type") == f"ONLY_IN_{side.upper()}").select(
         "compare_id", F.col("record").alias(side)
@@ -77,7 +82,7 @@ def _stage(
         spellings[folded(field)].append(field)
     record = F.col("record")
     values = [
-        F.coalesce(*(F.try_element_at(record, F.lit(name)) for name in names)).alias(f"c{index}")
+        F.coalesce(*(_as_in_file(record, name) for name in names)).alias(f"c{index}")
         for index, names in enumerate(spellings.values(), 1)
     ]
     parsed = pairs.select("compare_id", F.from_json(side, "map<string,string>").alias("record"))

@@ -32,17 +32,21 @@ def page(
 
 
 def with_keys(
-    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None
+    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None, by: str = "compare_id"
 ) -> list[dict[str, Any]]:
-    """Every difference under some compare IDs. Row groups whose range of keys excludes them are not read."""
+    """Every difference under some compare IDs, or identities. Row groups whose range excludes them are not read."""
     rows: list[dict[str, Any]] = []
     ordered = sorted(compare_ids)  # by code point, which is also the order of Parquet's UTF-8 bytes
     wanted = pa.array(ordered, pa.string())
     for file, group, _ in row_groups(paths) if compare_ids else ():
-        known = file.metadata.row_group(group).column(file.schema.names.index("compare_id")).statistics
+        if by not in file.schema.names:  # written by an earlier version
+            continue
+        known = file.metadata.row_group(group).column(file.schema.names.index(by)).statistics
+        if known and known.null_count == file.metadata.row_group(group).num_rows:
+            continue
         if known and known.has_min_max and bisect_left(ordered, known.min) == bisect_right(ordered, known.max):
             continue
-        found = pc.is_in(file.read_row_group(group, ["compare_id"])[0], wanted)
+        found = pc.is_in(file.read_row_group(group, [by])[0], wanted)
         if pc.any(found).as_py():
             rows += as_dicts(file.read_row_group(group, columns).filter(found))
     return rows

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from darpan_spark.errors import EngineFailed, MissingFiles
 from darpan_spark.match.found import BaseDiffs
-from darpan_spark.output.published import Output
+from darpan_spark.output.published import Output, as_dicts
 from darpan_spark.runtime.files import parquet_writer, read_span, row_groups, stream
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, Side
@@ -39,7 +39,7 @@ def write_matches(base: BaseDiffs, output: Output) -> None:
                 rows = [_rows(batch, side) for side in SIDES]
                 counts += [len(each.flatten()) for each in rows]
                 file.write_batch(pa.record_batch([np.full(len(batch), number, np.int32), *rows], schema=MATCHES))
-            if tuple(counts) != (summary.left_rows, summary.right_rows):
+            if counts.tolist() != [summary.left_rows, summary.right_rows]:
                 raise EngineFailed(f'the records of pass "{summary.id}" do not add up, so no result is given.')
     for side in SIDES:
         output.records_folder(side).mkdir(parents=True, exist_ok=True)
@@ -93,13 +93,28 @@ def with_records(output: Output, *spans: range) -> list[dict[str, Any]]:
         found = (row for batch in read_span([output.matches_file], span) for row in batch.to_pylist())
         matches += [{"match": n + 1, **each, "pass": names[each["pass"]]} for n, each in zip(span, found, strict=True)]
     for side in SIDES:
-        records = records_at(output, side, [row for each in matches for row in each[side][:MOST_SHOWN]])
+        records = _records_at(output, side, [row for each in matches for row in each[side][:MOST_SHOWN]])
         for each in matches:
             each[f"{side}_records"] = [records[row] for row in each[side][:MOST_SHOWN]]
     return matches
 
 
-def records_at(output: Output, side: Side, rows: Sequence[int]) -> dict[int, dict[str, str | None]]:
+def with_candidates(output: Output, differences: Sequence[dict[str, Any]]) -> None:
+    """Give the candidates of a few differences the `record` of their first row."""
+    for side, other in (SIDES, SIDES[::-1]):
+        offers = [offer for each in differences if each.get("side") == side for offer in each.get("candidates", ())]
+        wanted = pa.array({offer["rows"][0] for offer in offers}, pa.int64())
+        records = {}
+        for part, group, _ in row_groups([output.differences_file]) if offers else ():
+            places = part.read_row_group(group, ["side", "row"])
+            if pc.any(found := pc.and_(pc.equal(places[0], other), pc.is_in(places[1], wanted))).as_py():
+                rows = as_dicts(part.read_row_group(group, ["row", "record"]).filter(found))
+                records |= {row["row"]: row["record"] for row in rows}
+        for offer in offers:
+            offer["record"] = records[offer["rows"][0]]
+
+
+def _records_at(output: Output, side: Side, rows: Sequence[int]) -> dict[int, dict[str, str | None]]:
     if not rows:
         return {}
     file, wanted = output.result.files[side], pa.array(rows, pa.int64())

@@ -22,6 +22,7 @@ from darpan_spark.runtime.engine import union
 from darpan_spark.runtime.slices import Plan, by_row, in_slice, reserve
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, Side
+from darpan_spark.values.sizes import Measured
 
 
 def match_plans(
@@ -36,7 +37,8 @@ def match_plans(
     ]
     if not doubtful:
         return []
-    halves, digits = {}, {}
+    halves = {}
+    digits: dict[str, Measured] = {}
     for side, dataset in datasets.items():
         halves[side] = _write_half(dataset, base, doubtful, rules, summed[side], folder / f"matches_{side}")
         digits |= measure_checks(dataset, _read(dataset, halves[side], rules), rules.values())

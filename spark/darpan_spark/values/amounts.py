@@ -36,7 +36,7 @@ def may_be_long(text: Column, decimal: str) -> Column:
 
 
 def measure(engine: Engine, frame: DataFrame, texts: Mapping[str, tuple[Column, str]]) -> dict[str, Measured]:
-    """The size of the longest number in each text, given with its decimal mark, from which arithmetic takes its types."""
+    """The size of the longest number in each (text, decimal mark), from which arithmetic takes its types."""
     sizes = {}
     for name, (text, decimal) in texts.items():
         short, places = _is_short(text, decimal), _places(text, decimal)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import OverLimit
-from darpan.review import annotations, differences
+from darpan.review import annotations, differences, matches
 from darpan.review.differences import Difference
 from darpan.runs import outputs
 from darpan.runs.outputs import Descriptor
@@ -35,6 +35,10 @@ class GetDifferences(ListParams, GetOutput):
     type: DifferenceType | None = None
     rule: Text | None = None
     state: State | None = Field(None, description="Page through the history, which holds earlier batches' too")
+
+
+class GetMatches(ListParams, OneOutput):
+    pass_id: Text | None = None
 
 
 class Annotate(OneOutput):
@@ -72,6 +76,12 @@ def get_differences(caller: Caller, params: GetDifferences) -> Answer:
     """Gives `differences`, as in the JSON result, each with `state`, `since`, `ageDays` and `review`."""
     page = differences.page(caller, params.file_name, params.paging, params.type, params.rule, params.state)
     return paged("differences", page, _difference)
+
+
+@method("get#GeneratedOutputMatches", Role.VIEWER)
+def get_matches(caller: Caller, params: GetMatches) -> Answer:
+    """Gives the `matches` that passes made, each with its first 20 `left_records` and `right_records`."""
+    return paged("matches", matches.page(caller, params.file_name, params.paging, params.pass_id), dict)
 
 
 @method("annotate#Difference", Role.MEMBER)

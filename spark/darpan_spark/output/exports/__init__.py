@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
+from darpan_spark.output.exports import as_matches
 from darpan_spark.output.exports.as_csv import csv_chunks
 from darpan_spark.output.exports.as_json import json_chunks
 from darpan_spark.output.published import Output
@@ -15,13 +16,14 @@ MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "html": "text/html",
+    "matches.csv": "text/csv",
 }
 
 
 def chunks(output: Output, extension: str) -> Iterator[bytes]:
     """The file as a stream, for a download. Formats that only write to a sink go by way of the disk."""
-    if extension in ("json", "csv"):
-        yield from (json_chunks if extension == "json" else csv_chunks)(output)
+    if streamed := {"json": json_chunks, "csv": csv_chunks, "matches.csv": as_matches.csv_chunks}.get(extension):
+        yield from streamed(output)
         return
     with TemporaryFile() as file:
         WRITERS[extension](output, file)

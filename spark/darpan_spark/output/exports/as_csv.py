@@ -1,6 +1,7 @@
 """The differences as CSV that is safe to open in a spreadsheet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,20 +16,26 @@ _SIGNED_NUMBER = r"^[+-][.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?$"
 
 def csv_chunks(output: Output) -> Iterator[bytes]:
     """Stream a header and one row for each difference."""
-    yield f"{','.join(DIFFERENCES.names)}\n".encode()
-    yield from mapped(_lines, output.differences())
+    return table_chunks(DIFFERENCES, output.differences())
 
 
-def _lines(batch: pa.RecordBatch) -> bytes:
-    columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(DIFFERENCES).columns]
+def table_chunks(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    yield f"{','.join(schema.names)}\n".encode()
+    yield from mapped(partial(_lines, schema), batches)
+
+
+def _lines(schema: pa.Schema, batch: pa.RecordBatch) -> bytes:
+    columns = [_defused(each) if each.type == pa.string() else each for each in batch.cast(schema).columns]
     text = pa.BufferOutputStream()
-    csv.write_csv(pa.record_batch(columns, DIFFERENCES.names), text, csv.WriteOptions(include_header=False))
+    csv.write_csv(pa.record_batch(columns, schema.names), text, csv.WriteOptions(include_header=False))
     lines: bytes = text.getvalue().to_pybytes()
     return lines
 
 
 def _defused(values: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if values.null_count == len(values):
+        return values
     risky = pc.is_in(pc.binary_slice(values.cast(pa.binary()), 0, 1), _FORMULA_STARTS)
     if not risky.true_count:
         return values

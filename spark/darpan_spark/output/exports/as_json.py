@@ -39,6 +39,10 @@ def json_chunks(output: Output) -> Iterator[bytes]:
     yield b"\n}\n"
 
 
+def array_chunks(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[bytes]:
+    return chain(_array(_objects(batches, names)), [b"\n"])
+
+
 def _array(runs: Iterable[bytes]) -> Iterator[bytes]:
     started = False
     for objects in runs:

@@ -14,7 +14,9 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from darpan_spark.output.exports.sheets import Cell, Sheets
+from darpan_spark.output.matches import MEMBERS, stream_members
 from darpan_spark.output.published import BASE_NAMES, DROPPED, RULE_NAMES, Output
+from darpan_spark.output.report.figures import where_rows_went
 from darpan_spark.result import DifferenceType, Result
 from darpan_spark.sides import SIDES
 
@@ -28,7 +30,6 @@ _ACCOUNTING = {
     "duplicates": "Duplicate key",
     "no_key": "No key",
     "filtered": "Filtered out",
-    "merged": "Merged by group",
 }
 _TOTALS = {
     "left": "Left sum",
@@ -44,8 +45,7 @@ _TOTALS = {
 
 
 def write_xlsx(output: Output, sink: BinaryIO) -> None:
-    with tempfile.TemporaryDirectory() as scratch, _lent(sink) as lent:
-        workbook = Workbook(lent, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with _workbook(sink) as workbook:
         sheets = Sheets(workbook)
         summary, row = workbook.add_worksheet("Summary"), 0
         summary.set_column(0, len(_TOTALS), 20)
@@ -58,8 +58,21 @@ def write_xlsx(output: Output, sink: BinaryIO) -> None:
         for kind, title in _ONE_SIDED.items():
             _spread(sheets, title, partial(output.differences, output.span(kind)), BASE_NAMES[1:])
         _spread(sheets, "No key", output.dropped, DROPPED.names)
-        broken = output.differences(output.span("RULE"))
-        sheets.table("Broken rules", RULE_NAMES[1:], _rows(broken, RULE_NAMES[1:]))
+        broken = partial(output.differences, output.span("RULE"))
+        names = _used(broken(), RULE_NAMES[1:])
+        sheets.table("Broken rules", names, _rows(broken(), names))
+        sheets.table("Matches", MEMBERS.names, _rows(stream_members(output), MEMBERS.names))
+
+
+def write_matches_xlsx(output: Output, sink: BinaryIO) -> None:
+    with _workbook(sink) as workbook:
+        Sheets(workbook).table("Matches", MEMBERS.names, _rows(stream_members(output), MEMBERS.names))
+
+
+@contextmanager
+def _workbook(sink: BinaryIO) -> Iterator[Workbook]:
+    with tempfile.TemporaryDirectory() as scratch, _lent(sink) as lent:
+        yield (workbook := Workbook(lent, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}))
         workbook.close()
 
 
@@ -79,16 +92,20 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
     """Blocks of lines, each under its heading."""
     summary = result.summary
     sides = [summary.side(side) for side in SIDES]
+    accounting = {**_ACCOUNTING, "merged": where_rows_went(summary)["merged"]}
     yield [[result.verdict]]
     yield [
         [None, *(side.label for side in sides)],
         ["File", *(result.files[side].name for side in SIDES)],
         ["Rows", *(side.rows for side in sides)],
         ["Matched", summary.matched, summary.matched],
-        *([title, *(getattr(side, name) for side in sides)] for name, title in _ACCOUNTING.items()),
+        *([title, *(getattr(side, name) for side in sides)] for name, title in accounting.items()),
     ]
+    lines: list[Sequence[Cell]] = [[p.id, p.matches, p.left_rows, p.right_rows] for p in summary.passes]
+    if lines:
+        yield [["Pass", "Matches", *(f"Records of {side.label}" for side in sides)], *lines]
     if summary.rules:
-        lines: list[Sequence[Cell]] = [[r.id, r.severity, r.differences, r.message] for r in summary.rules]
+        lines = [[r.id, r.severity, r.differences, r.message] for r in summary.rules]
         yield [["Rule", "Severity", "Differences", "Message"], *lines]
     if totals := [(rule.id, rule.totals) for rule in summary.rules if rule.totals]:
         lines = [
@@ -105,10 +122,23 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
 
 
 def _spread(sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]) -> None:
-    """Give each field of the record, which comes last in `names`, a column. A first pass finds them all."""
+    """Give each field of the record a column in its place. A first pass finds them all."""
     fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
-    rows = ([*row[:-1], *map(_record(row).get, fields)] for row in _rows(batches(), names))
-    sheets.table(title, [*names[:-1], *fields], rows)
+    names = _used(batches(), names)
+    place = names.index("record")
+    rows = (
+        [*row[:place], *map(_record(row[: place + 1]).get, fields), *row[place + 1 :]]
+        for row in _rows(batches(), names)
+    )
+    sheets.table(title, [*names[:place], *fields, *names[place + 1 :]], rows)
+
+
+def _used(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> list[str]:
+    """Without those of the columns from `batch` on that are blank throughout."""
+    blank = set(names[names.index("batch") :] if "batch" in names else ())
+    for batch in batches:
+        blank = {name for name in blank if batch[name].null_count == len(batch)}
+    return [name for name in names if name not in blank]
 
 
 def _rows(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[tuple[Cell, ...]]:

@@ -6,7 +6,7 @@ from typing import Literal
 from darpan_spark.result import DifferenceType, HistoryCounts, Result, Summary
 from darpan_spark.sides import Side
 
-WHERE_ROWS_WENT = {
+_WHERE_ROWS_WENT = {
     "only_here": "Only here",
     "duplicates": "Duplicated key",
     "no_key": "Blank key",
@@ -23,6 +23,11 @@ class Segment:
     rows: int
     start: float  # percent of the longer side
     width: float
+
+
+def where_rows_went(summary: Summary) -> dict[str, str]:
+    """The title of each bucket. Passes also merge the further records of a match."""
+    return {**_WHERE_ROWS_WENT, "merged": "Merged into matches"} if summary.passes else _WHERE_ROWS_WENT
 
 
 def segments(summary: Summary, side: Side) -> list[Segment]:
@@ -58,5 +63,5 @@ def type_titles(summary: Summary) -> dict[DifferenceType, str]:
 
 
 def _parts(summary: Summary, side: str) -> list[tuple[str, str, int]]:
-    went = [(name, title, getattr(getattr(summary, side), name)) for name, title in WHERE_ROWS_WENT.items()]
+    went = [(name, title, getattr(getattr(summary, side), name)) for name, title in where_rows_went(summary).items()]
     return [("matched", "Matched", summary.matched), *went]

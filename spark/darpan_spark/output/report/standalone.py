@@ -4,6 +4,7 @@ import base64
 import hashlib
 from typing import BinaryIO
 
+from darpan_spark.output.matches import span_of, with_candidates, with_records
 from darpan_spark.output.published import Output, as_dicts
 from darpan_spark.output.report.rendering import environment, stylesheet
 from darpan_spark.runtime.files import read_span
@@ -20,6 +21,9 @@ def write_html(output: Output, sink: BinaryIO) -> None:
     spans = [span for span in (*spans, *(output.span(rule=rule.id) for rule in summary.rules)) if span]
     if not holds_every_difference(output):
         spans = [span[: max(most // len(spans), 1)] for span in spans]
+    differences = [row for span in spans for batch in output.differences(span) for row in as_dicts(batch)]
+    with_candidates(output, differences)
+    passes = [span for each in summary.passes if (span := span_of(output, each.id))]
     style_hash = base64.b64encode(hashlib.sha256(stylesheet().encode()).digest()).decode()
     page = (
         environment()
@@ -27,7 +31,8 @@ def write_html(output: Output, sink: BinaryIO) -> None:
         .stream(
             result=result,
             stored=output.extra,
-            differences=[row for span in spans for b in output.differences(span) for row in as_dicts(b)],
+            differences=differences,
+            matches=with_records(output, *(span[: max(most // 5 // len(passes), 1)] for span in passes)),
             dropped=[row for b in read_span([output.dropped_file], range(most)) for row in as_dicts(b)],
             style=stylesheet(),
             style_hash=style_hash,
