@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
+from support.books import BANK, BOOKS
 from support.browser import browser  # noqa: F401
 from support.installation import LEFT, RIGHT
 from support.visitor import PASSWORD
@@ -144,3 +145,18 @@ def test_markup_stays_text_and_long_records_stay_inside_a_phone(site, opened, tm
         expect(page.locator("#provenance dd b").first).to_have_text(f"{MARKUP}.csv")
         expect(page.locator(".flow p b").first).to_have_text(f'">{MARKUP}')
         assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 390]
+
+
+def test_a_viewer_sees_candidates_and_each_passes_matches(site, opened, tmp_path):
+    site.darpan.save(BANK)
+    page = opened("viewer", site.run("bank", **BOOKS))
+    expect(page.locator(".verdict p")).to_contain_text("55.5% of the records of Bank and Ledger are matched")
+    card = page.locator("#differences tr", has_text="Only in Bank").filter(has_text="Card")
+    expect(card.locator(".candidates summary")).to_contain_text(["2026-03-08", "2026-03-09"])
+    page.screenshot(path=tmp_path / "result.png", full_page=True)
+    report = downloaded(page, "Report").path().read_text()
+    assert ("Candidate by" in report, "Payment INV-41 thanks" in report) == (True, True)
+    page.locator("#passes").get_by_role("link", name="deposits").click()
+    expect(page.locator("#matches tbody summary")).to_contain_text(["Deposit", "10.00", "50.00"])
+    page.screenshot(path=tmp_path / "matches.png", full_page=True)
+    assert len(downloaded(page, "Download as CSV").path().read_text().splitlines()) == 6
