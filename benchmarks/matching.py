@@ -37,7 +37,7 @@ select i, i % 20 as kind, date '2026-01-01' + (hash(i, 'day') % 360)::int as day
 from range({lines}) t(i);
 copy (
   select 'B' || i as bank_ref, day + if(kind = 18, 0, lag) as booked, (cents / 100)::decimal(12, 2) as amount,
-    case when kind < 10 then 'PAYMENT INV-' || i || ' THANK YOU' when kind < 13 then 'DEPOSIT' else 'CARD' end as details
+    if(kind < 10, 'PAYMENT INV-' || i || ' THANK YOU', if(kind < 13, 'DEPOSIT', 'CARD')) as details
   from events order by hash(i, 'bank')
 ) to '{folder}/bank.csv';
 copy (
@@ -97,7 +97,7 @@ _NAMED = "select min(row) filter (side = 'left') over (partition by match), pass
 def same_matches(folder):
     ours, theirs = (_NAMED.format(folder / name) for name in ("matches.csv", "by_hand.csv"))
     unshared = f"select count(*) from (({ours} except all {theirs}) union all ({theirs} except all {ours}))"
-    return duckdb.sql(unshared).fetchone() == (0,)
+    return duckdb.sql(unshared).fetchall() == [(0,)]
 
 
 def compare(folder, lines, runs):

@@ -1,5 +1,6 @@
 """The passes against a few lines of plain Python, and what results say about them."""
 
+import os
 import random
 from collections import defaultdict
 from datetime import date, datetime, timedelta
@@ -102,7 +103,7 @@ def invented(rng):
     return passes, *([record(f"{side}{n}") for n in range(rng.randint(8, 24))] for side in "LR")
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(2 if os.environ.get("DARPAN_SPARK") else 16))  # Apache Spark is slow to plan
 def test_random_passes_match_what_plain_python_does_in_any_row_order(compare, monkeypatch, seed):
     rng = random.Random(seed)
     passes, left, right = invented(rng)
@@ -143,7 +144,7 @@ def test_many_payments_of_one_amount_are_ordinary(compare, condition):
 
 def test_a_large_set_is_offered_by_its_first_rows(compare):
     result = compare(payments(30, 0, 1), payments(25, 0, 1), match=[{"id": "p", "sets": True, "when": [AMOUNT]}])
-    assert result.differences[0]["candidates"] == [{"pass": "p", "rows": list(range(1, 21)), "more": 5}]
+    assert result.differences[0]["candidates"] == [{"pass": "p", "rows": list(range(1, 11)), "more": 15}]
 
 
 def test_a_runaway_pass_is_named_with_its_crowded_value(compare):

@@ -45,8 +45,9 @@ def match_leftovers(datasets: dict[Side, Dataset], base: BaseDiffs) -> BaseDiffs
             offers = write_offers(waiting, bound, base.folder / "work" / "offers")
     unmatched, counts = base.unmatched, {}
     if any(rows.values()):
-        plan = partial(_unmatched, datasets, pools, rows, waiting, offers)
-        unmatched = _write_differences(datasets, engine.write_sliced(plan, base.folder / "work" / "unmatched"), base)
+        plan = partial(_unmatched, datasets, pools, rows, waiting)
+        whole = engine.write_sliced(plan, base.folder / "work" / "unmatched")
+        unmatched = _write_differences(datasets, whole, offers, base)
         kinds = engine.read(unmatched, side="string", kind="int").groupBy("side")
         duplicate = F.col("kind") == DUPLICATE
         counted = kinds.agg(count_of(~duplicate).alias("only_here"), count_of(duplicate).alias("duplicates"))
@@ -102,32 +103,29 @@ def _unmatched(
     pools: Mapping[Side, DataFrame],
     rows: Mapping[Side, int],
     waiting: Mapping[Side, Waiting],
-    offers: Table,
 ) -> DataFrame:
-    """Whole records, with their candidates and what will identify them."""
+    """Whole records, with what will identify them."""
     frames = []
-    reserve(sum(rows.values()) * BYTES_A_ROW + offers.rows * 400)
+    reserve(sum(rows.values()) * BYTES_A_ROW)
     for side, dataset in datasets.items():
         if not rows[side]:
             continue
         records = by_row(pools[side])
         if waiting:
             records = by_row(waiting[side].records.select("row")).join(records, "row")
-        offered = dataset.engine.read(offers, side="string", row="long", candidates="string")
-        records = by_row(offered.where(F.col("side") == side).drop("side")).join(records, "row", "right")
         known = F.coalesce(record_id(dataset), F.col("compare_id"))
         named = known.alias("identity"), F.when(known.isNull(), values_digest(dataset)).alias("digest")
-        frames.append(padded(records, dataset, width_of(datasets), "compare_id", "row", "candidates", *named))
+        frames.append(padded(records, dataset, width_of(datasets), "compare_id", "row", *named))
     return union(frames)
 
 
-def _write_differences(datasets: dict[Side, Dataset], unmatched: Table, base: BaseDiffs) -> Table:
-    """Give each record its kind and identity. Identical ones are all unmatched or none is, so their places hold."""
+def _write_differences(datasets: dict[Side, Dataset], unmatched: Table, offers: Table, base: BaseDiffs) -> Table:
+    """Give each record its kind, identity and candidates. Of identical records, all are unmatched or none is."""
     left, columns = datasets["left"], [f"c{index}" for index in range(width_of(datasets))]
-    texts = dict.fromkeys(["side", "compare_id", "identity", "digest", "candidates", *columns], "string")
+    texts = dict.fromkeys(["side", "compare_id", "identity", "digest", *columns], "string")
 
     def differences() -> DataFrame:
-        reserve(max(each.size(len(columns), unmatched.rows) for each in datasets.values()))
+        reserve(max(each.size(len(columns), unmatched.rows) for each in datasets.values()) + offers.rows * 800)
         records = left.engine.read(unmatched, row="long", **texts)
         records = in_slice(records.withColumn("key_hash", F.xxhash64("compare_id", "digest")))
         # Numbering takes a slow sort, so only the few records that have a twin get it.
@@ -140,7 +138,8 @@ def _write_differences(datasets: dict[Side, Dataset], unmatched: Table, base: Ba
             kind = F.when(F.isnull("count"), kind).otherwise(DUPLICATE)
         identity = F.coalesce("identity", F.concat_ws("-", "digest", F.coalesce("place", F.lit(1)).cast("string")))
         named = F.coalesce("compare_id", identity).alias("compare_id"), identity.alias("identity"), kind.alias("kind")
-        return marked.select(*named, "side", "row", "candidates", *columns)
+        offered = left.engine.read(offers, side="string", row="long", candidates="string")
+        return marked.select(*named, "side", "row", *columns).join(offered, ["side", "row"], "left")
 
     return left.engine.write_sliced(differences, base.unmatched.folder, ORDER)
 

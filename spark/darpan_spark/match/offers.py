@@ -18,7 +18,7 @@ from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES, Side
 from darpan_spark.values.steps import joined, part
 
-MOST, MOST_ROWS = 5, 20  # candidates of a record, and rows listed of each
+MOST, MOST_ROWS = 5, 10  # candidates of a record, and rows listed of each
 _PASS, _ROW = 2, 12  # digits that put offers in order as text
 
 
