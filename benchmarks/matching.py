@@ -97,6 +97,7 @@ _NAMED = "select min(row) filter (side = 'left') over (partition by match), pass
 def same_matches(folder):
     ours, theirs = (_NAMED.format(folder / name) for name in ("matches.csv", "by_hand.csv"))
     unshared = f"select count(*) from (({ours} except all {theirs}) union all ({theirs} except all {ours}))"
+    duckdb.sql("set enable_progress_bar = false")
     return duckdb.sql(unshared).fetchall() == [(0,)]
 
 

@@ -1,12 +1,17 @@
 import csv
 import json
+from datetime import date
 
+import msgspec
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
+from darpan.alerts.chat_text import chat_text
+from darpan.alerts.events import RunEnded
 from darpan.review import annotations, differences, matches
 from darpan.store.paging import Paging
+from darpan_spark.result import Summary
 from support.books import BANK, BOOKS
 
 MEMBERS = [(1, "invoice", "left", 1), (1, "invoice", "right", 1), (2, "deposits", "left", 2)]
@@ -76,3 +81,9 @@ def test_an_acceptance_follows_a_record_id_to_another_key(darpan):
     annotations.annotate(darpan.operator(), first["run_result"], "A", broken.review.id, "accept", "Known")
     second = darpan.run("--covers", "2026-03-02", saved_run="ids", left="id,ref,v\nB,r,1\n", right="id,v\nB,2\n")
     assert second["history"] == {"new": 0, "open": 1, "resolved": 0, "settled": 0, "accepted": 1}
+
+
+def test_an_alert_gives_the_share_matched(darpan, diff):
+    summary = msgspec.convert(darpan.json(*diff)["summary"], Summary)
+    event = RunEnded("Bank", "Default", "SUCCESS", None, date(2026, 3, 31), "id", "link", summary, None, ())
+    assert "Matched: 55.5% of the records" in chat_text(event).splitlines()

@@ -102,6 +102,9 @@ def test_every_row_is_accounted_for(compare):
     )
     assert result.dropped == [{"side": "left", "row": 4, "record": {"id": None, "s": "x"}}]
     assert result.differences[0] == {
+        "batch": None,
+        "file": "left.csv",
+        "file_row": 3,
         "type": "ONLY_IN_LEFT",
         "compare_id": "B",
         "side": "left",

@@ -104,7 +104,7 @@ def with_candidates(output: Output, differences: Sequence[dict[str, Any]]) -> No
     for side, other in (SIDES, SIDES[::-1]):
         offers = [offer for each in differences if each.get("side") == side for offer in each.get("candidates", ())]
         wanted = pa.array({offer["rows"][0] for offer in offers}, pa.int64())
-        records = {}
+        records: dict[int, Any] = {}
         for part, group, _ in row_groups([output.differences_file]) if offers else ():
             places = part.read_row_group(group, ["side", "row"])
             if pc.any(found := pc.and_(pc.equal(places[0], other), pc.is_in(places[1], wanted))).as_py():
