@@ -205,7 +205,15 @@ def test_no_change_of_the_clocks_is_missed():
 def test_a_rule_difference_carries_its_values_rows_severity_and_message(compare):
     rules = [{"field": "v", "severity": "ERROR", "message": "Ask finance"}, {"field": "w", "enabled": False}]
     result = compare("id,v,w\nB,1,1\nA,1,1\n", "id,v,w\nA,,2\nB,1,1\n", key="id", rules=rules, compare="all")
-    values = {"left_value": "1", "right_value": None, "left_row": 2, "right_row": 1}
+    values = {
+        "left_value": "1",
+        "right_value": None,
+        "left_row": 2,
+        "right_row": 1,
+        "batch": None,
+        "file": "left.csv",
+        "file_row": 2,
+    }
     assert result.differences == [
         {
             "type": "RULE",
