@@ -18,9 +18,9 @@ _SETTING = "How to read the {} file, such as encoding=cp1252 or header=id,amount
 def init(
     left: str, right: str, left_settings: tuple[str, ...], right_settings: tuple[str, ...], out: Path | None
 ) -> None:
-    """Suggest a saved run for two files: the key, the fields to compare and their types.
+    """Suggest a saved run for two files: a key and the fields to compare, or passes that need no key.
 
-    It exits with 2, and says why, if the files give no ground for a key.
+    It exits with 2, and says why, if the files give no ground for either.
 
     \b
     darpan init shop.json erp.csv --out orders.yaml
@@ -32,12 +32,13 @@ def init(
     from darpan_spark.model import Source
     from darpan_spark.model.documents import validated
     from darpan_spark.suggest import suggest
+    from darpan_spark.suggest.render import render
 
     one, other = (
         validated(Source, dict(map(_setting, settings)), option)
         for option, settings in (("--left", left_settings), ("--right", right_settings))
     )
-    text = suggest(UPath(left), UPath(right), (one, other), Settings.load().engine.memory).encode()
+    text = render(suggest(UPath(left), UPath(right), (one, other), Settings.load().engine.memory)).encode()
     if out is None:
         click.echo(text, nl=False)
         return

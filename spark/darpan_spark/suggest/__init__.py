@@ -1,23 +1,31 @@
-"""Look at the first records of two files and write a saved run to start from. This needs no engine."""
+"""Look at the records of two files and suggest a saved run to start from. This needs no engine."""
 
 from upath import UPath
 
 from darpan_spark.model import Source
-from darpan_spark.suggest.keys import likely_keys
-from darpan_spark.suggest.pairs import is_borne_out, likely_pairs
-from darpan_spark.suggest.render import render
+from darpan_spark.suggest.by_key import by_key
+from darpan_spark.suggest.by_passes import by_passes
 from darpan_spark.suggest.sample import NoSuggestion, samples
+from darpan_spark.suggest.suggestion import Suggestion
+from darpan_spark.suggest.thin import thinned
 
 
-def suggest(left: UPath, right: UPath, settings: tuple[Source, Source], memory: int | None = None) -> str:
-    """The saved run as commented YAML. `settings` holds what is known of how to read each file."""
+def suggest(left: UPath, right: UPath, settings: tuple[Source, Source], memory: int | None = None) -> Suggestion:
+    """A key where one serves, and otherwise passes. `settings` holds what is known of how to read each file."""
     both = samples((left, right), settings, memory)
-    for key in likely_keys(*both):
-        pairs = likely_pairs(*both, key)
-        if not key.may_be_chance or is_borne_out(key, pairs):
-            return render(both, key, pairs)
+    keyed = by_key(both)
+    if keyed and keyed.serves:
+        return keyed.suggestion()
+    # The starts of large files may share nothing, so the key gets the same records as the passes to prove itself on.
+    few = thinned(both)
+    rival = keyed if few is both else by_key(few)
+    keyless = None if rival and rival.serves else by_passes(few)
+    if keyless and not (rival and sum(keyless.paired_rows) <= sum(rival.paired_rows) * 1.05 + 2):
+        return keyless.suggestion()
+    if best := keyed or rival:
+        return best.suggestion()
     raise NoSuggestion(
-        f"no field identifies the same records in {left.name} and {right.name}, so there is no key to suggest. "
-        "Amounts, dates and row numbers do not count. If the files do share an ID, name it yourself: "
-        "`darpan diff LEFT RIGHT --key FIELD`, or `key` in a saved run."
+        f"no field identifies the same records in {left.name} and {right.name}, so there is no key to suggest, "
+        "and too few of their amounts agree beyond chance to match them without one. Check that they cover the same "
+        "period. If they do share an ID, name it yourself: `darpan diff LEFT RIGHT --key FIELD`, or `key` in a saved run."
     )

@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from darpan_spark.suggest.sql import quoted
+
 Kind = Literal["text", "number", "date", "timestamp"]
 _TYPED_BY = 500  # values
 
@@ -20,6 +22,15 @@ _ID_WORD = re.compile(
 _MEASURE_WORD = re.compile(
     r"amount|amt|total|sum|price|cost|net|gross|fee|tax|balance|debit|credit|cents|qty|quantity|count"
     r"|date|day|month|year|time|timestamp|betrag|saldo|menge|\w*datum"
+)
+_QUANTITY_WORD = re.compile(r"qty|quantity|count|units|pieces|pcs|menge|anzahl")
+_STRONG_ID_WORD = re.compile(r"\w*(id|no|nr|num|number|nummer|ref)|key|reference|code|sku|iban")
+CURRENCIES = frozenset(
+    re.findall(
+        "[A-Z]{3}",
+        "AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY KES KRW KWD MAD "
+        "MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR",
+    )
 )
 _ROW_NUMBER = re.compile(r"(row|index|idx|seq|sequence|s|sr|sl|lfd|record|unnamed) ?(id|no|nr|num|number|0)?|")
 _LINE_NUMBER = re.compile(r"line ?(no|nr|num|number)?")
@@ -48,6 +59,12 @@ class Column:
     values: Sequence[str | None]
     decimal: str | None = None  # if it is known
     date_format: str | None = None
+    expression: str | None = None  # if it is derived
+    origin: "Column | None" = None  # from which
+
+    @property
+    def sql(self) -> str:
+        return self.expression or quoted(self.name)
 
     @cached_property
     def present(self) -> list[str]:
@@ -89,12 +106,18 @@ class Column:
 
     @cached_property
     def is_named_as_id(self) -> bool:
-        return bool(self.words and _ID_WORD.fullmatch(self.words[-1]))
+        """`tax_id` is, and neither `qty_on_order` nor `amount_per_line`."""
+        if not self.words or any(map(_QUANTITY_WORD.fullmatch, self.words)):
+            return False
+        measures = any(map(_MEASURE_WORD.fullmatch, self.words))
+        return bool(_ID_WORD.fullmatch(self.words[-1]) and (not measures or _STRONG_ID_WORD.fullmatch(self.words[-1])))
 
     @cached_property
     def may_identify(self) -> bool:
         """Whether it is neither a measure, which unrelated records can share, nor the position of a row."""
         if not self.distinct or (not self.is_named_as_id and any(map(_MEASURE_WORD.fullmatch, self.words))):
+            return False
+        if any(map(_QUANTITY_WORD.fullmatch, self.words)):
             return False
         if self.is_dense and _ROW_NUMBER.fullmatch(" ".join(self.words)):
             return False

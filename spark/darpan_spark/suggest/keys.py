@@ -1,13 +1,15 @@
 """Find the fields that identify a record on both sides. No key is better than one that pairs strangers."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
 
 from darpan_spark.suggest.column import BARE_ID_WORDS, Column
-from darpan_spark.suggest.sample import Sample
+from darpan_spark.suggest.sample import Sample, unused_name
+from darpan_spark.suggest.sql import literal
 from darpan_spark.values.notation import Normalizer
 
 CompareId = tuple[str | None, ...]
@@ -15,6 +17,7 @@ _CANDIDATES = 10  # fields a side, and keys
 _MOST_FIELDS = 4
 _GID = re.compile(r"gid://shopify/(\w+)/([0-9]+)(\?.*)?")
 _PREFIXED = re.compile(r"[A-Za-z]+[ _-]?[0-9]+")
+_NUMBERED = re.compile(r"([A-Za-z#][A-Za-z#:./ _-]{0,15})[0-9]+")
 # Near enough to the engine's normalizers for the values to which `_keeps_meaning` admits them. The mildest come first.
 _NORMALIZERS: dict[Normalizer | None, Callable[[str], str]] = {
     None: str,
@@ -70,7 +73,8 @@ class Key:
         """Any two counters overlap, and so do any two fields that are merely called `id`."""
         first = self.parts[0]
         specific = first.is_namesake and not BARE_ID_WORDS.issuperset(first.columns[0].words)
-        return not specific and any(column.is_dense for column in first.columns)
+        cut = any(column.origin for column in first.columns)
+        return cut or (not specific and any(column.is_dense for column in first.columns))
 
     def is_unique(self, side: int) -> bool:
         """Whether repeats are few enough to be mistakes."""
@@ -95,6 +99,41 @@ def likely_keys(left: Sample, right: Sample) -> Iterator[Key]:
         filled = all(len(column.present) * 2 > len(column.values) for column in part.columns)
         if filled and (key.shared or unseen) and (key.is_unique(0) or key.is_unique(1)):
             yield key
+
+
+def keys_without_prefix(left: Sample, right: Sample) -> Iterator[Key]:
+    """The keys that appear once a side's constant prefix is cut, as from `#1001` and `SO-1001`."""
+    name = unused_name("ref_no", (left, right))
+    lefts, rights = ([cut for c in each.columns[:50] if (cut := _cut(c, name))][:3] for each in (left, right))
+    options = [*product(lefts, rights), *product(lefts, right.columns[:50]), *product(left.columns[:50], rights)]
+    for pair in options:
+        if len(set(pair[0].distinct).intersection(pair[1].distinct)) * 4 > min(len(c.distinct) for c in pair):
+            # The other fields may complete the key.
+            one, other = (
+                replace(sample, columns=[own if c is own.origin else c for c in sample.columns])
+                for sample, own in zip((left, right), pair, strict=True)
+            )
+            yield from (key for key in likely_keys(one, other) if key.parts[0].columns == pair)
+
+
+def _cut(column: Column, name: str) -> Column | None:
+    prefixes = Counter(found[1] for value in column.distinct if (found := _NUMBERED.fullmatch(value)))
+    if not prefixes or not column.may_identify:
+        return None
+    prefix, times = prefixes.most_common(1)[0]
+    if times < len(column.distinct) * 0.9:
+        return None
+    pattern = "^{}([0-9]+)$".format(prefix.replace(".", "[.]"))
+    values = [found[1] if (found := re.match(pattern, value or "")) else value for value in column.values]
+    # A value with another prefix stays whole, so that it is neither dropped nor paired with a stranger.
+    expression = f"coalesce(extract({column.sql}, {literal(pattern)}), {column.sql})"
+    return Column(name, values, expression=expression, origin=column)
+
+
+def _may_count(column: Column) -> bool:
+    """Whether it could be a quantity, even with a unit or an occasional `n/a`."""
+    counts = sum(bool(re.fullmatch(r"[1-9][0-9]{0,3}( ?[a-z]{1,5})?", value)) for value in column.present[:500])
+    return column.kind != "text" or counts * 2 > len(column.present[:500])
 
 
 def _part(left: Column, right: Column, ones: list[set[str]], others: list[set[str]]) -> KeyPart:
@@ -132,7 +171,7 @@ def _longer(key: Key, parts: Sequence[KeyPart]) -> Key | None:
     for part in parts:
         related = part.is_namesake or (part.overlap > 0.5 and not part.columns[0].is_dense)
         # Repeats on one side alone are more often duplicates, or lines of one record, than a missing field.
-        fits = part.columns[0].is_named_as_id or (all(key.repeats) and part.columns[0].kind == "text")
+        fits = part.columns[0].is_named_as_id or (all(key.repeats) and not any(map(_may_count, part.columns)))
         if fits and related and taken.isdisjoint(part.columns):
             longer = Key((*key.parts, part))
             if all(map(all, chain(*longer.ids))) and sum(longer.repeats) <= sum(key.repeats) / 2:

@@ -30,7 +30,7 @@ class Pair:
 
 def likely_pairs(left: Sample, right: Sample, key: Key) -> list[Pair]:
     """Pair fields by name, and the rest by how often matched records agree in them."""
-    keyed = {column for part in key.parts for column in part.columns}
+    keyed = {column.origin or column for part in key.parts for column in part.columns}
     lefts, rights = ([c for c in each.columns if c not in keyed] for each in (left, right))
     by_words = defaultdict(list)
     for column in rights:

@@ -31,6 +31,7 @@ class Sample:
     whole: bool  # the file has no more
     columns: list[Column]  # only those that a saved run can name
     settings: dict[str, Any]
+    reading: Reading
 
     @property
     def date_formats(self) -> list[str]:
@@ -39,7 +40,18 @@ class Sample:
         return [form for form in DAY_FORMATS if fitting and all(form in each for each in fitting)]
 
 
-def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: int | None) -> tuple[Sample, Sample]:
+Samples = tuple[Sample, Sample]
+
+
+def unused_name(name: str, both: Samples) -> str:
+    """A name for a derived field that hides no field of either file."""
+    taken = {column.name.casefold() for each in both for column in each.columns}
+    while name in taken:
+        name += "_"
+    return name
+
+
+def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: int | None) -> Samples:
     readings = [
         Reading(path, path.name, source.model_copy(update={"label": source.label or side}), memory=memory)
         for side, path, source in zip(SIDES, paths, sources, strict=True)
@@ -74,7 +86,7 @@ def _sample(reading: Reading, stated: Source) -> Sample:
     if not columns:
         raise reading.refusal("it has no named fields to suggest a saved run from.")
     found = {name: value for name, value in {"records": reading.records, "sheet": reading.sheet}.items() if value}
-    return Sample(reading.name, rows, whole, columns, found | stated.written())
+    return Sample(reading.name, rows, whole, columns, found | stated.written(), reading)
 
 
 def _can_be_named(name: str, reading: Reading) -> bool:
@@ -86,6 +98,9 @@ def _check_header(own: Sample, other: Sample, reading: Reading, side: str) -> No
     values = {value for column in (*own.columns, *other.columns) for value in column.distinct}
     # A header may be repeated among the records, and one name may happen to be a value.
     recurring = [column for column in own.columns if column.name in values and not column.is_named_as_id]
+    # So may two: one file's columns "Debit" and "Credit" are the other's flags.
+    if len(recurring) * 2 <= len(own.columns):
+        recurring = [column for column in recurring if column.name in column.distinct]
     known = any(column.is_named_as_id for column in own.columns)
     for column in own.columns:
         shaped = re.search(r"[\d@]", column.name) and _shape(column.name) in map(_shape, column.distinct[:500])

@@ -1,0 +1,176 @@
+"""Find the two fields that date a record, and how each is written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
+from functools import cache, lru_cache
+from itertools import product
+from statistics import fmean, median_low
+from zoneinfo import ZoneInfo
+
+from darpan_spark.suggest.column import DAY_FORMATS, Column
+from darpan_spark.suggest.evidence import Anchors, spread, strangers
+from darpan_spark.suggest.sample import Sample, Samples
+from darpan_spark.values.date_formats import COMMON, MONTHS, layout_of
+
+Moments = Sequence[datetime | None]
+_FORMATS = (
+    *DAY_FORMATS,
+    *(form.replace("%Y", "%y") for form in DAY_FORMATS),
+    *(f"%d{mark}%b{mark}{year}" for mark in ("-", " ", "/", "") for year in ("%Y", "%y")),
+    *("%y-%m-%d", "%y/%m/%d", "%y%m%d", "%d%m%Y", "%m%d%Y", "%d%m%y", "%d. %m. %Y", "%Y.%m.%d.", "%Y年%m月%d日"),
+)
+_ZONES = (
+    *("UTC", "Europe/Berlin", "Europe/London", "America/New_York", "America/Chicago", "America/Los_Angeles"),
+    *("America/Denver", "America/Sao_Paulo", "Europe/Athens", "Europe/Istanbul", "Asia/Dubai", "Asia/Kolkata"),
+    *("Asia/Bangkok", "Asia/Singapore", "Asia/Tokyo", "Australia/Brisbane", "Australia/Sydney", "Pacific/Auckland"),
+    *("America/Halifax", "America/Anchorage", "Pacific/Honolulu", "Asia/Karachi", "Asia/Dhaka"),
+)
+_MOST_FIELDS = 6  # of dates, a side
+
+
+@dataclass(frozen=True, eq=False)
+class Dates:
+    """A field read as days."""
+
+    column: Column
+    date_format: str | None
+    moments: Moments
+    days: Sequence[int | None]
+    zone: str | None = None  # to be stated
+    rivals: tuple[str, ...] = ()  # formats that fit both files as well
+
+    @property
+    def has_times(self) -> bool:
+        return any(each and (each.tzinfo or each.hour or each.minute) for each in self.moments)
+
+    @property
+    def span(self) -> int:
+        return max(filter(None, self.days)) - min(filter(None, self.days))
+
+
+def likely_dates(both: Samples, anchors: Anchors, taken: set[Column]) -> tuple[Dates, Dates] | None:
+    """The fields whose days are closest in records that belong together, and not in others."""
+    anchors = spread(anchors, 1000)
+    fields = ([r for c in each.columns if c not in taken and (r := list(_readings(c, each)))] for each in both)
+    pairs = [_settled(ones, others, anchors) for ones, others in product(*(each[:_MOST_FIELDS] for each in fields))]
+
+    def merit(pair: tuple[Dates, Dates]) -> float:
+        near, far = lags(pair, anchors), lags(pair, strangers(anchors))
+        usual = median_low(near or [0])
+        close, by_chance = (sum(1 / (1 + abs(lag - usual)) for lag in each) for each in (near, far))
+        return (close - by_chance) / len(anchors) - abs(usual) / 100
+
+    pairs = [pair for pair in pairs if len(lags(pair, anchors)) * 2 > len(anchors)]
+    if not pairs:
+        return None
+    best = list(max(pairs, key=merit))
+    for side, own in enumerate(best):
+        zone = both[side].settings.get("timezone")
+        if not zone and own.has_times and not best[1 - side].has_times:
+            zone = meeting_zone((best[0].moments, best[1].moments), side, anchors)
+        if zone:
+            best[side] = replace(own, zone=zone, days=_days(own.moments, zone))
+    return best[0], best[1]
+
+
+def lags(pair: tuple[Dates, Dates], anchors: Anchors) -> list[int]:
+    """By how many days each right record follows its left one."""
+    return [b - a for left, right in anchors if (a := pair[0].days[left]) and (b := pair[1].days[right])]
+
+
+def meeting_zone(both: tuple[Moments, Moments], side: int, anchors: Anchors) -> str:
+    """A zone in which one side's instants fall on the other's days, or at a steady distance from them."""
+    anchors = spread(anchors, 1000)
+    instants, others = ([both[s][pair[s]] for pair in anchors] for s in (side, 1 - side))
+    zoned = [each for each in instants if each and each.tzinfo]
+    days, theirs = {zone: _days(instants, zone) for zone in _ZONES}, _days(others, "UTC")
+
+    def steady(zone: str) -> int:
+        return max(Counter(a - b for a, b in zip(days[zone], theirs, strict=True) if a and b).values(), default=0)
+
+    written = max(_ZONES, key=lambda z: sum(t.astimezone(ZoneInfo(z)).utcoffset() == t.utcoffset() for t in zoned))
+    best = max(_ZONES, key=steady)
+    moved = sum(a != b for a, b in zip(days[written], days[best], strict=True))
+    return best if steady(best) - steady(written) > moved / 2 else written
+
+
+def moments(column: Column, date_format: str | None) -> Moments:
+    read = {value: _moment(value, date_format) for value in column.distinct}
+    return [read[value] if value else None for value in column.values]
+
+
+def holds_days(column: Column) -> bool:
+    """Whether it is spelt as no ID or amount would be."""
+    return any(_fits(column, form) for form in (None, *_FORMATS) if not (form or "-").replace("%", "").isalpha())
+
+
+def _readings(column: Column, sample: Sample) -> Iterator[Dates]:
+    stated = sample.settings.get("date_format")
+    for form in [stated] if stated else [None] if _fits(column, None) else _FORMATS:
+        if _fits(column, form):
+            read = moments(column, form)
+            yield Dates(column, form, read, _days(read, "UTC"))
+
+
+def _fits(column: Column, date_format: str | None) -> bool:
+    """A line of totals, or one that is pending, may have other text where its day would be."""
+    spare = 1 + len(column.present) // 50
+    for value in spread(column.distinct, 400):
+        spare -= not _moment(value, date_format)
+        if spare < 0 or (spare < 1 and len(column.distinct) < 4):
+            return False
+    return any(_moment(value, date_format) for value in column.distinct[:20])
+
+
+def _settled(ones: list[Dates], others: list[Dates], anchors: Anchors) -> tuple[Dates, Dates]:
+    """The formats that bring the two files' days closest, and of those the ones that span the least time."""
+    gaps = {pair: fmean([min(abs(lag), 60) for lag in lags(pair, anchors)] or [60]) for pair in product(ones, others)}
+    fitting = [pair for pair, gap in gaps.items() if gap == min(gaps.values())]
+    best = min(fitting, key=lambda pair: pair[0].span + pair[1].span)
+    left, right = (
+        replace(own, rivals=tuple(sorted({str(p[side].date_format) for p in fitting if p[side].days != own.days})))
+        for side, own in enumerate(best)
+    )
+    return left, right
+
+
+def _days(read: Moments, zone: str) -> list[int | None]:
+    local = ZoneInfo(zone)
+    return [(each.astimezone(local) if each.tzinfo else each).toordinal() if each else None for each in read]
+
+
+@cache
+def _layouts(date_format: str | None) -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
+    """The engine's own, so that a value is read here only if it will be read there."""
+    return [
+        (re.compile(re.sub(r"\\x\{(\w+)\}", lambda code: rf"\U{code[1]:0>8}", layout.body)), layout.groups)
+        for layout in ((layout_of(date_format), *COMMON) if date_format else COMMON)
+    ]
+
+
+@lru_cache(maxsize=65536)
+def _moment(value: str, date_format: str | None) -> datetime | None:
+    for pattern, groups in _layouts(date_format):
+        if found := pattern.fullmatch(value.lower()):
+            try:
+                return _assembled(dict(zip(groups, found.groups(""), strict=True)))
+            except ValueError:
+                return None
+    return None
+
+
+def _assembled(parts: dict[str, str]) -> datetime | None:
+    year, day, hour, minute = (int(parts.get(name) or 0) for name in ("year", "day", "hour", "minute"))
+    year += 0 if len(parts["year"]) > 2 else 2000 if year < 69 else 1900
+    month = parts["month"]
+    number = int(month) if month.isdecimal() else [name[:3] for name in MONTHS].index(month[:3]) + 1
+    if half := parts.get("half"):
+        hour = hour % 12 + 12 * (half == "pm")
+    zone = None
+    if offset := parts.get("offset"):
+        hours, minutes = divmod(int(re.sub("[^0-9]", "", offset).ljust(4, "0")), 100)
+        zone = timezone(timedelta(hours=hours, minutes=minutes) * (-1 if offset[0] == "-" else 1))
+    return datetime(year, number, day, hour, minute, tzinfo=zone) if 1969 < year < 2100 else None

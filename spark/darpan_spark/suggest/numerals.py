@@ -1,0 +1,114 @@
+"""The ways in which one file may hold its amounts, before the other file says which is right."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import combinations, pairwise
+
+from darpan_spark.suggest.column import Column
+from darpan_spark.suggest.days import holds_days
+from darpan_spark.suggest.evidence import spread
+from darpan_spark.suggest.sample import Sample
+from darpan_spark.suggest.sql import literal
+
+_MOST_FIELDS = 12
+_SPACE = "[ \xa0\u202f\u2009]"
+_SIGN = "[$¢-¥\u20a0-\u20bf฿]"
+_THOUSANDS = "|".join(f"(?:{mark}[0-9]{{3}})+" for mark in (",", _SPACE, "['’]"))
+_DIGITS = rf"(?:(?:[0-9]{{1,18}}|[1-9][0-9]{{0,2}}(?:{_THOUSANDS}))(?:\.[0-9]{{1,9}})?|\.[0-9]{{1,9}})"
+_SIGNED, _PRICED = r"(?:(?:[-+−] ?)?N|N-|\( ?N ?\))", f"(?:(?:{_SIGN}{_SPACE}*)?N|N{_SPACE}*{_SIGN})"
+_NUMBER = re.compile(f"{_SIGNED.replace('N', _PRICED)}|{_PRICED.replace('N', _SIGNED)}".replace("N", _DIGITS))
+_SWAPPED = str.maketrans(",.", ".,")
+_LETTERS = "[A-Za-zÀ-ž]+[$]?"
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """One field of numbers, or two of which each record fills one, as debit and credit."""
+
+    columns: tuple[Column, ...]
+    decimal: str
+    numbers: tuple[Sequence[Decimal | None], ...]  # of each column
+
+    @cached_property
+    def sizes(self) -> list[Decimal | None]:
+        return [next((abs(number) for number in row if number), None) for row in zip(*self.numbers, strict=True)]
+
+    @cached_property
+    def is_money(self) -> bool:
+        """Whether it has what IDs and counts lack: places, signs or two columns."""
+        return len(self.columns) > 1 or any(n and (n < 0 or n.as_tuple().exponent) for n in self.numbers[0])
+
+
+def numerals_of(sample: Sample) -> list[Numerals]:
+    found: list[Numerals] = []
+    for decimal in sample.settings.get("decimal") or ".,":
+        singles = [each for column in sample.columns if (each := _read(column, decimal))]
+        singles = sorted(singles, key=lambda each: not each.is_money)[:_MOST_FIELDS]
+        every = singles + list(_debits_and_credits(singles))
+        found += [one for one in every if not any(_is_balance(one, other) for other in every)]
+    return found
+
+
+def letters_in(column: Column) -> Column | None:
+    """The letters beside a field's amounts, as in `12.50 CR` or `EUR 12.50`."""
+    if not column.distinct or not all(len(value) < 40 for value in column.distinct[:50]):
+        return None
+    if sum(bool(re.search("[0-9][.,][0-9]{2}(?![0-9.,])", value)) for value in column.distinct[:50]) < 2:
+        return None
+    letters = [found[0] if (found := re.search(_LETTERS, value or "")) else None for value in column.values]
+    kinds = set(filter(None, letters))
+    if not 0 < len(kinds) <= 6 or max(map(len, kinds)) > 3:
+        return None
+    expression = f"extract({column.sql}, {literal(_LETTERS)})"
+    return Column(f"{column.name} letters", letters, expression=expression, origin=column)
+
+
+def number(text: str, decimal: str) -> Decimal | None:
+    """As the engine's `number()` reads it.
+
+    >>> [number(text, ",") for text in ("1.234,50-", "(5 €)", "1.5")]
+    [Decimal('-1234.50'), Decimal('-5'), None]
+    """
+    text = text.translate(_SWAPPED) if decimal == "," else text
+    if not _NUMBER.fullmatch(text):
+        return None
+    size = Decimal(re.sub("[^0-9.]", "", text))
+    return -size if re.search("[-−(]", text) else size
+
+
+def _read(column: Column, decimal: str) -> Numerals | None:
+    if letters := letters_in(column):
+        expression = column.sql
+        for each in sorted(letters.distinct, key=len, reverse=True):
+            expression = f"replace({expression}, {literal(each)}, '')"
+        bare = [value and re.sub(_LETTERS, "", value).strip(" ") for value in column.values]
+        column = Column(column.name, bare, expression=f"trim({expression})", origin=column)
+    elif "-" in column.distinct:  # which stands for nothing
+        bare = [None if value == "-" else value for value in column.values]
+        column = Column(column.name, bare, expression=f"nullif({column.sql}, '-')", origin=column)
+    tried = spread(column.distinct, 100)
+    if not tried or sum(number(value, decimal) is None for value in tried) > len(tried) / 10 or holds_days(column):
+        return None
+    read = {value: number(value, decimal) for value in column.distinct}
+    numbers = [read[value] if value else None for value in column.values]
+    return Numerals((column,), decimal, (numbers,)) if any(numbers) else None
+
+
+def _debits_and_credits(singles: list[Numerals]) -> Iterator[Numerals]:
+    for one, other in combinations(singles, 2):
+        filled = [bool(a) + bool(b) for a, b in zip(one.sizes, other.sizes, strict=True)]
+        # A line of totals fills both.
+        if filled.count(2) <= min(1 + len(filled) // 100, len(filled) // 5) and filled.count(1) > len(filled) * 0.8:
+            yield Numerals(one.columns + other.columns, one.decimal, one.numbers + other.numbers)
+
+
+def _is_balance(one: Numerals, other: Numerals) -> bool:
+    """Whether one moves by the other from record to record, up or down the file."""
+    if len(one.columns) > 1 or one.columns[0] in other.columns:
+        return False
+    steps = list(pairwise(zip(one.numbers[0][:200], other.sizes, strict=False)))
+    moved = sum(a is not None and b is not None and abs(b - a) in (x, y) for (a, x), (b, y) in steps)
+    return moved > max(1, len(steps) / 2) and len(set(other.sizes[:200])) > 2
