@@ -5,9 +5,9 @@ PYTEST := $(BIN)/pytest -q -n 2 --dist loadgroup
 
 .PHONY: demo test test-spark test-system lint bench docs
 
-demo: .venv/with-test ## Reconcile shop orders against an ERP export. Exit code 1 means differences.
-	@$(DEMO) save examples/orders/saved-run.yaml
-	@$(DEMO) run orders examples/orders/shop.json examples/orders/erp.csv || test $$? = 1
+demo: .venv/with-test ## Reconcile a bank statement against a ledger. Exit code 1 means differences.
+	@$(DEMO) save examples/bank/saved-run.yaml
+	@$(DEMO) run bank examples/bank/statement-2026-11-30.csv examples/bank/ledger-2026-11-30.csv || test $$? = 1
 
 test: .venv/with-test ## The everyday tests, which need only Python.
 	$(PYTEST) -m "not system"

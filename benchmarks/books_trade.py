@@ -83,7 +83,7 @@ def _event(line, trade, chance):
             first = booked.cents // 3
             return [later(range(9), booked, cents=cents) for cents in (first, booked.cents - first)], [booked]
         case "subscription":
-            customer = chance.randrange(trade.events)
+            customer = line.event * 7 % (trade.events // 2)  # each is billed twice a month
             booked = replace(line, cents=PRICES[customer % 3], number=500_000 + customer * 7, party="")
             return [later(trade.lags, booked)], [booked]
         case "price":

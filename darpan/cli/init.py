@@ -26,9 +26,9 @@ def init(
     darpan init shop.json erp.csv --out orders.yaml
     darpan diff shop.json erp.csv --config orders.yaml
     """
-    from darpan.settings import Settings
     from upath import UPath
 
+    from darpan.settings import Settings
     from darpan_spark.model import Source
     from darpan_spark.model.documents import validated
     from darpan_spark.suggest import suggest

@@ -27,5 +27,6 @@ def suggest(left: UPath, right: UPath, settings: tuple[Source, Source], memory: 
     raise NoSuggestion(
         f"no field identifies the same records in {left.name} and {right.name}, so there is no key to suggest, "
         "and too few of their amounts agree beyond chance to match them without one. Check that they cover the same "
-        "period. If they do share an ID, name it yourself: `darpan diff LEFT RIGHT --key FIELD`, or `key` in a saved run."
+        "period. If they do share an ID, name it yourself: `darpan diff LEFT RIGHT --key FIELD`, "
+        "or `key` in a saved run."
     )

@@ -16,7 +16,18 @@ from darpan_spark.suggest.suggestion import paired
 from darpan_spark.suggest.trial import Condition
 
 _MOST_ACCOUNTS = 50
-_STARTS = (None, 16, 12, 8, 5)  # how much of a name is looked for, since banks cut names short
+# The parts of a name to look for, since banks cut names short and turn them round: all, its start, or one word.
+_WORD = "([^ ,.]{4,8})"
+_PARTS = (
+    None,
+    "^.{4,16}",
+    "^.{4,12}",
+    "^.{4,8}",
+    f"^{_WORD}",
+    f"^[^ ]+ +{_WORD}",
+    f" {_WORD}[^ ]*$",
+    f"^(?:[^ ]+ +){{2}}{_WORD}",
+)
 
 
 def scopes(both: Samples, anchors: Anchors, taken: set[Column]) -> Iterator[tuple[Condition, set[Column]]]:
@@ -24,7 +35,7 @@ def scopes(both: Samples, anchors: Anchors, taken: set[Column]) -> Iterator[tupl
     fields = [
         [
             column
-            for column in (*each.columns, *filter(None, map(letters_in, each.columns)))
+            for column in (*each.columns, *(end for own in each.columns for end in letters_in(own)))
             if column not in taken
             and len(column.present) > each.rows * 0.8
             and len(column.distinct) <= min(_MOST_ACCOUNTS, max(2, each.rows / 4))
@@ -57,25 +68,24 @@ def scopes(both: Samples, anchors: Anchors, taken: set[Column]) -> Iterator[tupl
 def names(both: Samples, anchors: Anchors, taken: set[Column]) -> Iterator[Condition]:
     """The conditions that a field of one side, or its start, is in the other's text. The most telling comes first."""
     anchors = spread(anchors, 400)
-    found: dict[tuple[Column, Column], tuple[float, int, int | None]] = {}
+    found: dict[tuple[Column, Column], tuple[float, int, str | None]] = {}
     for pair in product(*(text_fields(each, taken) for each in both)):
         texts = [[(column.values[p[side]] or "").upper() for p in anchors] for side, column in enumerate(pair)]
         places = [(place, place) for place in range(len(anchors))]
-        for side, start in product((1, 0), _STARTS):
-            if sum(bool(re.search(r"[^\W\d]{2}", text[:start])) for text in texts[side]) * 2 > sum(
-                map(bool, texts[side])
-            ):
+        for side, pattern in product((1, 0), _PARTS):
+            parts = [_part(text, pattern) for text in texts[side]]
+            if sum(bool(re.search(r"[^\W\d]{2}", part)) for part in parts) * 2 > sum(map(bool, parts)):
                 agreed, by_chance = (
-                    sum(_is_within(texts[side][a][:start], texts[1 - side][b]) for a, b in each)
+                    sum(_is_within(parts[a], texts[1 - side][b]) for a, b in each)
                     for each in (places, strangers(places))
                 )
                 merit = agreed - 2.0 * by_chance
                 if agreed > 4 * by_chance and merit > max(2, len(anchors) / 20, found.get(pair, (0,))[0] * 1.02):
-                    found[pair] = merit, side, start
+                    found[pair] = merit, side, pattern
     for pair in sorted(found, key=lambda each: -found[each][0])[:2]:
-        _, side, start = found[pair]
+        _, side, pattern = found[pair]
         equal = sum(bool(v := _folded(pair[0].values[a])) and v == _folded(pair[1].values[b]) for a, b in anchors)
-        yield _equal(*pair) if equal >= found[pair][0] else _within(pair, side, start)
+        yield _equal(*pair) if equal >= found[pair][0] else _within(pair, side, pattern)
 
 
 def _equal(left: Column, right: Column) -> Condition:
@@ -86,15 +96,20 @@ def _equal(left: Column, right: Column) -> Condition:
     return Condition(written, (ones, others), None, ({left.name: left.expression}, {right.name: right.expression}))
 
 
-def _within(pair: tuple[Column, Column], side: int, start: int | None) -> Condition:
-    fields = [f"left.{pair[0].sql}", f"right.{pair[1].sql}"]
-    part = f"substring({fields[side]}, 1, {start})" if start else fields[side]
-    ones, others = ([value and value.upper() for value in column.values] for column in pair)
-    return Condition(
-        {"check": f"contains(upper({fields[1 - side]}), upper({part}))"},
-        (ones, others),
-        lambda *texts: _is_within((texts[side] or "")[:start], texts[1 - side] or ""),
+def _within(pair: tuple[Column, Column], side: int, pattern: str | None) -> Condition:
+    fields = [f"upper(left.{pair[0].sql})", f"upper(right.{pair[1].sql})"]
+    part = f"extract({fields[side]}, {literal(pattern)})" if pattern else fields[side]
+    ones, others = (
+        [_part((value or "").upper(), pattern if own == side else None) for value in column.values]
+        for own, column in enumerate(pair)
     )
+    written = {"check": f"contains({fields[1 - side]}, {part})"}
+    return Condition(written, (ones, others), lambda *texts: _is_within(texts[side], texts[1 - side]))
+
+
+def _part(text: str, pattern: str | None) -> str:
+    found = re.findall(pattern, text) if pattern else [text]
+    return found[0] if found else ""
 
 
 def _is_within(part: str, text: str) -> bool:

@@ -3,14 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import product
 
 from darpan_spark.suggest.column import CURRENCIES, Column
 from darpan_spark.suggest.evidence import Anchors, sole_pairs
 from darpan_spark.suggest.numerals import Numerals, letters_in, numerals_of
-from darpan_spark.suggest.references import anchors_by_code
+from darpan_spark.suggest.references import anchors_by_code, text_fields
 from darpan_spark.suggest.sample import Sample, Samples
 from darpan_spark.suggest.sql import one_of
 
@@ -42,6 +42,11 @@ class Amount:
             or None
         )
 
+    @property
+    def unsigned(self) -> list[str]:
+        """The flag's values that have no sign, since no record with one has a partner."""
+        return [value for value in self.flag.distinct if value not in dict(self.flagged)] if self.flag else []
+
     def negated(self) -> "Amount":
         if self.flag:
             return Amount(self.numerals, self.divisor, self.signs, self.flag, tuple((v, -s) for v, s in self.flagged))
@@ -54,7 +59,8 @@ class Amount:
         reads = [f"number({column.sql})" for column in columns]
         if len(columns) > 1:
             first, second = sorted(zip(self.signs, reads, strict=True), reverse=True)
-            text = f"{'-' * (first[0] < 0)}coalesce({first[1]}, 0) {'-' if second[0] < 0 else '+'} coalesce({second[1]}, 0)"
+            lead, mark = "-" * (first[0] < 0), "-" if second[0] < 0 else "+"
+            text = f"{lead}coalesce({first[1]}, 0) {mark} coalesce({second[1]}, 0)"
             # Lines without an amount, such as opening balances, must not match each other as zeros.
             text = f"nullif({text}, 0)" if None in self.numerals.sizes else f"({text})" if self.divisor > 1 else text
         elif self.flag:
@@ -97,6 +103,7 @@ def likely_amounts(both: Samples) -> tuple[Amount, Amount, Anchors] | None:
     signed = _signed(both, (_plain(left, divisors[0]), _plain(right, divisors[1])), anchors)
     if not signed:
         return None
+    signed = _completed(signed[0], signed[1], both[1]), _completed(signed[1], signed[0], both[0])
     return *signed, [(one, other) for one, other in anchors if signed[0].at(one) == signed[1].at(other)]
 
 
@@ -147,13 +154,31 @@ def _signed(both: Samples, plain: tuple[Amount, Amount], anchors: Anchors) -> tu
     return best if shares[best] >= 0.85 else None
 
 
+def _completed(own: Amount, other: Amount, theirs: Sample) -> Amount:
+    """Give a sign to the flag's values, such as one for deposits, whose partners are sums of several records."""
+    if not (own.flag and own.unsigned):
+        return own
+    sums: dict[object, Decimal] = defaultdict(Decimal)
+    amounts = [other.at(row) or 0 for row in range(theirs.rows)]
+    for column in text_fields(theirs, other.columns):
+        for value, amount in zip(column.values, amounts, strict=True):
+            sums[column, value] += amount
+    totals, flagged = set(sums.values()) - set(amounts), dict(own.flagged)
+    for value in own.unsigned:
+        sizes = [size for size, its in zip(own.numerals.sizes, own.flag.values, strict=True) if size and its == value]
+        for sign in (1, -1):
+            if sum(sign * size / own.divisor in totals for size in sizes) > max(1, len(sizes) / 2):
+                flagged[value] = sign
+    return replace(own, flagged=tuple(flagged.items()))
+
+
 def _flags(amount: Amount, sample: Sample) -> list[Column]:
     """The fields that could give an unsigned amount its sign, those of the fewest and shortest values first."""
     numbers = [number for number in amount.numerals.numbers[0] if number]
     if len(amount.signs) > 1 or sum(number < 0 for number in numbers) > len(numbers) / 20:
         return []
     columns = [column for column in sample.columns if column not in amount.columns]
-    columns += filter(None, map(letters_in, amount.columns))
+    columns += [each for column in amount.columns for each in letters_in(column)]
     few = [c for c in columns if 1 < len(set(c.values)) <= min(_MOST_FLAGS, max(2, sample.rows / 3))]
     return sorted(few, key=lambda column: (len(column.distinct), max(map(len, column.distinct))))[:8]
 

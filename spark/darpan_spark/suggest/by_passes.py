@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from darpan_spark.errors import counted
@@ -11,7 +12,9 @@ from darpan_spark.suggest.agreement import names, scopes
 from darpan_spark.suggest.amounts import Amount, likely_amounts
 from darpan_spark.suggest.column import Column
 from darpan_spark.suggest.days import Dates, likely_dates
+from darpan_spark.suggest.evidence import Anchors
 from darpan_spark.suggest.groups import groupings
+from darpan_spark.suggest.months import MONTH_NUMBERS
 from darpan_spark.suggest.passes import Clues, Plan, planned
 from darpan_spark.suggest.references import Reference, likely_references, text_fields
 from darpan_spark.suggest.sample import Samples, unused_name
@@ -66,7 +69,12 @@ class Keyless:
             if dates.zone and "timezone" not in self.both[side].settings:
                 made.set_zone(side, dates.zone)
         made.identify(side, [column for column in self.both[side].columns if column in self.spare])
-        made.derive(side, _amount_name(amount, self.both), amount.expression)
+        made.derive(side, name := _amount_name(amount, self.both), amount.expression)
+        if amount.unsigned:
+            made.note((SIDES[side], "fields", name), f"Nothing shows the sign of {', '.join(amount.unsigned)}: add it.")
+        if self.dates and (column := self.dates[side].column).expression:
+            made.derive(side, column.name, column.expression)
+            made.document.setdefault("lookups", {})["months"] = dict(MONTH_NUMBERS)
 
     def _written(self, step: Pass, made: Suggestion) -> dict[str, Any]:
         written: dict[str, Any] = {}
@@ -77,6 +85,11 @@ class Keyless:
         for side, part in enumerate(step.parts):
             if part.where:
                 written[SIDES[side]] = {"where": part.where}
+            if self.dates and self.dates[side].has_times:
+                dates = self.dates[side]
+                if (name := _day_name(dates, self.both)) in dict(part.group_by):
+                    noon = f"{date.fromordinal(min(filter(None, dates.days)) - 365)} 12:00"
+                    made.derive(side, name, f"round((timestamp({dates.column.sql}) - timestamp('{noon}')) / 86400)")
             if part.group_by:
                 summed = [_amount_name(self.amounts[side], self.both)]
                 written.setdefault(SIDES[side], {}).update(group_by=[name for name, _ in part.group_by], sum=summed)
@@ -100,7 +113,7 @@ class Keyless:
             side = int(bool(self.dates[0].zone) or (middle < 0 and not self.dates[1].zone))
             word, sign = ("later", "+") if (middle > 0) != side else ("earlier", "-")
             fields[side] = unused_name(f"day_{abs(middle)}_{word}", self.both)
-            moved = f"timestamp({self.dates[side].column.sql}) {sign} INTERVAL '{abs(middle)}' DAY"
+            moved = f"timestamp({quoted(self.dates[side].column.name)}) {sign} INTERVAL '{abs(middle)}' DAY"
             made.derive(side, fields[side], moved)
         return paired(*fields) | {"as": "date"} | ({"tolerance": f"{reach}d"} if reach else {})
 
@@ -123,22 +136,19 @@ def by_passes(both: Samples) -> Keyless | None:
     left, right, anchors = found
     taken = left.columns | right.columns
     dates = likely_dates(both, anchors, taken)
-    taken |= {each.column for each in dates or ()}
+    taken |= {each.column.origin or each.column for each in dates or ()}
     scoped = list(scopes(both, anchors, taken))
     taken = taken.union(*(columns for _, columns in scoped))
     references = likely_references(both, anchors, taken)
     coded = [_condition(each, place, both) for place, each in enumerate(references)]
     unique = [condition for condition, each in zip(coded, references, strict=True) if each.is_unique]
+    named = list(names(both, anchors, taken))
+    vetoing = coded + [each for each in named if _never_differs(each, anchors)]
     ones, others = ([amount.at(row) for row in range(s.rows)] for amount, s in zip((left, right), both, strict=True))
     days = (dates[0].days, dates[1].days) if dates else ([None] * both[0].rows, [None] * both[1].rows)
     books = Books((ones, others), days)
-    grouped = [
-        (side, part, tuple[Condition, ...]())
-        for side, sample in enumerate(both)
-        for part in groupings(
-            side, text_fields(sample, taken), dates[side].column if dates and not dates[side].has_times else None, books
-        )
-    ]
+    daily = [((_day_name(each, both), each.days),) for each in dates] if dates else [(), ()]
+    grouped = [(s, part, ()) for s in (0, 1) for part in groupings(text_fields(both[s], taken), daily[s])]
     by_code = [(s, Part(group_by=((n, c.values[s]),)), (c,)) for c in unique for s in (0, 1) for n in c.fields[s]]
     name = quoted(_amount_name(left, both))
     plan = planned(
@@ -149,9 +159,9 @@ def by_passes(both: Samples) -> Keyless | None:
             amount_sql=name if left.expression else f"number({name})",
             scopes=tuple(condition for condition, _ in scoped),
             references=tuple(unique),
-            parties=(*(each for each in coded if each not in unique), *names(both, anchors, taken)),
-            vetoes=tuple(each.if_present() for each in coded),
-            unreferenced=tuple(_unreferenced(coded)),
+            parties=(*(each for each in coded if each not in unique), *named),
+            vetoes=tuple(each.if_present() for each in vetoing),
+            unreferenced=tuple(_unreferenced(vetoing)),
             groupings=(*by_code, *grouped),
         )
     )
@@ -165,6 +175,11 @@ def _amount_name(amount: Amount, both: Samples) -> str:
     return unused_name("signed_amount", both) if amount.expression else amount.numerals.columns[0].name
 
 
+def _day_name(dates: Dates, both: Samples) -> str:
+    """Groups go by a field's text, so a field that has times needs a derived one."""
+    return unused_name("day_number", both) if dates.has_times else dates.column.name
+
+
 def _condition(reference: Reference, place: int, both: Samples) -> Condition:
     name = unused_name(f"ref_{place + 1}" if place else "ref", both)
     left, right = ({name if e.pattern else e.column.name: e.expression} for e in (reference.left, reference.right))
@@ -174,9 +189,16 @@ def _condition(reference: Reference, place: int, both: Samples) -> Condition:
     return Condition(written, (reference.left.values, reference.right.values), None, (left, right))
 
 
-def _unreferenced(coded: list[Condition]) -> Iterator[tuple[Part, Part]]:
-    for side in (0, 1) if coded else ():
-        where = " AND ".join(f"{quoted(name)} IS NULL" for each in coded for name in each.fields[side])
-        held = zip(*(each.values[side] for each in coded), strict=True)
+def _never_differs(condition: Condition, anchors: Anchors) -> bool:
+    """Whether both sides spell names so alike that two different ones are two parties."""
+    ones, others = condition.values
+    agreed = [ones[a] == others[b] for a, b in anchors if ones[a] and others[b]]
+    return not condition.holds and sum(agreed) >= len(agreed) * 0.98
+
+
+def _unreferenced(vetoing: list[Condition]) -> Iterator[tuple[Part, Part]]:
+    for side in (0, 1) if vetoing else ():
+        where = " AND ".join(f"{quoted(name)} IS NULL" for each in vetoing for name in each.fields[side])
+        held = zip(*(each.values[side] for each in vetoing), strict=True)
         part = Part(where, {row for row, values in enumerate(held) if not any(values)}.__contains__)
         yield (Part(), part) if side else (part, Part())

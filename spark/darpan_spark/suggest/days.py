@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from functools import cache, lru_cache
 from itertools import product
+from math import log
 from statistics import fmean, median_low
 from zoneinfo import ZoneInfo
 
 from darpan_spark.suggest.column import DAY_FORMATS, Column
 from darpan_spark.suggest.evidence import Anchors, spread, strangers
+from darpan_spark.suggest.months import with_month_numbers
 from darpan_spark.suggest.sample import Sample, Samples
 from darpan_spark.values.date_formats import COMMON, MONTHS, layout_of
 
@@ -54,7 +56,8 @@ class Dates:
 def likely_dates(both: Samples, anchors: Anchors, taken: set[Column]) -> tuple[Dates, Dates] | None:
     """The fields whose days are closest in records that belong together, and not in others."""
     anchors = spread(anchors, 1000)
-    fields = ([r for c in each.columns if c not in taken and (r := list(_readings(c, each)))] for each in both)
+    columns = ([with_month_numbers(c, both) or c for c in each.columns if c not in taken] for each in both)
+    fields = ([r for c in own if (r := list(_readings(c, each)))] for own, each in zip(columns, both, strict=True))
     pairs = [_settled(ones, others, anchors) for ones, others in product(*(each[:_MOST_FIELDS] for each in fields))]
 
     def merit(pair: tuple[Dates, Dates]) -> float:
@@ -88,13 +91,13 @@ def meeting_zone(both: tuple[Moments, Moments], side: int, anchors: Anchors) -> 
     zoned = [each for each in instants if each and each.tzinfo]
     days, theirs = {zone: _days(instants, zone) for zone in _ZONES}, _days(others, "UTC")
 
-    def steady(zone: str) -> int:
-        return max(Counter(a - b for a, b in zip(days[zone], theirs, strict=True) if a and b).values(), default=0)
+    def scatter(zone: str) -> float:
+        seen = Counter(a - b for a, b in zip(days[zone], theirs, strict=True) if a and b)
+        return sum(times * log(seen.total() / times) for times in seen.values())
 
     written = max(_ZONES, key=lambda z: sum(t.astimezone(ZoneInfo(z)).utcoffset() == t.utcoffset() for t in zoned))
-    best = max(_ZONES, key=steady)
-    moved = sum(a != b for a, b in zip(days[written], days[best], strict=True))
-    return best if steady(best) - steady(written) > moved / 2 else written
+    best = min(_ZONES, key=scatter)
+    return best if scatter(written) - scatter(best) > min(4, scatter(written) / 2) else written
 
 
 def moments(column: Column, date_format: str | None) -> Moments:

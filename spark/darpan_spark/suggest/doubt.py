@@ -36,19 +36,21 @@ def contested(trial: Trial, widest: Trial, books: Books, likely: Mapping[int, fl
 
 
 def miscounted(step: Pass, books: Books, free: Free) -> float:
-    """The sets to expect that are the same size although each holds a stray, going by how many have only one."""
+    """The sets to expect that are the same size although each holds a stray, going by the days when only one does."""
     assert step.window
     lag, equal = step.window[0], [each for each in step.conditions if not each.holds]
-    left, right = (
-        Counter(
-            (books.amounts[side][row], (books.days[side][row] or 0) - lag * side, *(c.values[side][row] for c in equal))
-            for row in free[side]
-        )
-        for side in (0, 1)
-    )
-    more, fewer = len(left - right), len(right - left)
-    even = len(left | right) - more - fewer
-    return more * fewer / even if even > more + fewer else inf
+    days = {day for day in books.days[0] if day} & {day - lag for day in books.days[1] if day}
+    prices: dict[object, tuple[Counter[int], Counter[int]]] = defaultdict(lambda: (Counter(), Counter()))
+    for side in (0, 1):
+        for row in free[side]:
+            if (day := (books.days[side][row] or 0) - lag * side) in days:
+                prices[books.amounts[side][row], *(each.values[side][row] for each in equal)][side][day] += 1
+    wrong, agreement = 0.0, 0
+    for left, right in prices.values():
+        more, fewer = len(left - right), len(right - left)
+        wrong += more * fewer / max(len(days) - more - fewer, 1)
+        agreement += len(left | right) - 2 * (more + fewer)
+    return wrong if agreement > 0 else inf
 
 
 def coincidences(step: Pass, widest: Window, books: Books, free: Free) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import takewhile
 from typing import TypeVar
 
 Anchors = list[tuple[int, int]]  # a left row and a right row
@@ -31,6 +32,11 @@ def strangers(anchors: Anchors) -> Anchors:
 def spread(items: Sequence[T], most: int) -> list[T]:
     """At most so many, taken evenly."""
     return list(items[:: len(items) // most + 1])
+
+
+def common_start(texts: set[str]) -> str:
+    first, last = min(texts, default=""), max(texts, default="")
+    return "".join(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
 
 
 def _held_once(held: Iterable[tuple[int, Hashable]]) -> dict[Hashable, int]:

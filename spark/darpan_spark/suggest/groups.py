@@ -1,20 +1,21 @@
 """Find the fields by which several records of one side add up to one of the other."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from darpan_spark.suggest.column import Column
-from darpan_spark.suggest.sql import one_of
-from darpan_spark.suggest.trial import Books, Free, Match, Part, Pass, tried
+from darpan_spark.suggest.evidence import common_start
+from darpan_spark.suggest.sql import literal, one_of, quoted
+from darpan_spark.suggest.trial import Books, Free, Match, Part, Pass, Trial, tried
 
 _SEARCHED_DAYS = 31
 _MOST_KINDS = 12  # values of a field that says what kind of record each is
 
 
-def groupings(side: int, columns: list[Column], day: Column | None, books: Books) -> Iterator[Part]:
+def groupings(columns: list[Column], daily: tuple[tuple[str, Sequence[Hashable]], ...]) -> Iterator[Part]:
     """By one field, such as a deposit slip; by the day, as card takings are paid out; or by both."""
-    # As in the engine, a day is grouped by its text, which a time would make useless.
-    daily = ((day.name, books.days[side]),) if day else ()
     if daily:
         yield Part(group_by=daily)
     for column in columns:
@@ -28,29 +29,42 @@ def groupings(side: int, columns: list[Column], day: Column | None, books: Books
 def adding_up(step: Pass, side: int, books: Books, free: Free) -> tuple[Pass, list[Match]] | None:
     """The pass narrowed to where its groups find partners, and those matches, if chance cannot explain them."""
     step = replace(step, window=step.window and (-_SEARCHED_DAYS, _SEARCHED_DAYS))
-    if len(hits := _hits(step, side, books, free)) < 2:
+    trial = tried(step, books, free)
+    if len(hits := _hits(trial, side)) < 2:
         return None
     if step.window:
         gaps = sorted(max(abs(books.lag(a, b)) for a in match[0] for b in match[1]) for match in hits)
         reach = max(gap for gap in gaps if gap <= 2 * gaps[len(gaps) * 3 // 4 - 1] + 3)
         step = replace(step, window=(-reach, reach))
-    part = step.parts[side]
-    name, values = part.group_by[0]
-    if len(part.group_by) > 1 and len(set(values)) <= _MOST_KINDS:
-        kinds = {str(values[match[side][0]]) for match in hits}
-        part = replace(part, where=one_of(Column(name, []).sql, kinds), admits=lambda row: values[row] in kinds)
-        step = replace(step, parts=(step.parts[0], part) if side else (part, step.parts[1]))
+    groups = [rows[0] for rows in trial.candidates[side] if len(rows) > 1]
+    part = _narrowed(step.parts[side], [match[side][0] for match in hits], groups)
+    step = replace(step, parts=(step.parts[0], part) if side else (part, step.parts[1]))
     trial = tried(step, books, free)
-    hits = [match for match in trial.matches if len(match[side]) > 1]
+    hits = _hits(trial, side)
     # Of many groups, a few add up to some round amount.
     if len(hits) < max(2, sum(len(rows) > 1 for rows in trial.candidates[side]) / 4):
         return None
-    by_chance = sum(len(_hits(step, side, _moved(books, 1 - side, by), free)) for by in (-50, 1, 100)) / 3
+    by_chance = sum(len(_hits(tried(step, _moved(books, 1 - side, by), free), side)) for by in (-50, 1, 100)) / 3
     return (step, hits) if len(hits) >= by_chance * 20 else None
 
 
-def _hits(step: Pass, side: int, books: Books, free: Free) -> list[Match]:
-    return [match for match in tried(step, books, free).matches if len(match[side]) > 1]
+def _narrowed(part: Part, hits: list[int], groups: list[int]) -> Part:
+    """Only the kinds of record that are found in groups: deposit slips, say, in a field that holds invoices too."""
+    name, values = part.group_by[0]
+    found = {value for row in hits if isinstance(value := values[row], str)}
+    if part.group_by[1:] and len(set(values)) <= _MOST_KINDS:
+        hit, formed = (Counter(values[row] for row in rows) for rows in (hits, groups))
+        found = {kind for kind in found if hit[kind] >= max(2, formed[kind] / 3)}
+        return replace(part, where=one_of(quoted(name), found), admits=lambda row: values[row] in found)
+    prefix = re.split("[0-9]", common_start(found))[0]
+    if prefix and not all(str(value).startswith(prefix) for value in values if value):
+        where = f"starts_with({quoted(name)}, {literal(prefix)})"
+        return replace(part, where=where, admits=lambda row: str(values[row]).startswith(prefix))
+    return part
+
+
+def _hits(trial: Trial, side: int) -> list[Match]:
+    return [match for match in trial.matches if len(match[side]) > 1]
 
 
 def _moved(books: Books, side: int, by: int) -> Books:

@@ -21,7 +21,8 @@ _DIGITS = rf"(?:(?:[0-9]{{1,18}}|[1-9][0-9]{{0,2}}(?:{_THOUSANDS}))(?:\.[0-9]{{1
 _SIGNED, _PRICED = r"(?:(?:[-+−] ?)?N|N-|\( ?N ?\))", f"(?:(?:{_SIGN}{_SPACE}*)?N|N{_SPACE}*{_SIGN})"
 _NUMBER = re.compile(f"{_SIGNED.replace('N', _PRICED)}|{_PRICED.replace('N', _SIGNED)}".replace("N", _DIGITS))
 _SWAPPED = str.maketrans(",.", ".,")
-_LETTERS = "[A-Za-zÀ-ž]+[$]?"
+_LETTERS = "[A-Za-zÀ-ž]+[$.]?"
+_ENDS = {"start": f"^[-+( ]*({_LETTERS})", "end": f"({_LETTERS})$"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +53,18 @@ def numerals_of(sample: Sample) -> list[Numerals]:
     return found
 
 
-def letters_in(column: Column) -> Column | None:
-    """The letters beside a field's amounts, as in `12.50 CR` or `EUR 12.50`."""
-    if not column.distinct or not all(len(value) < 40 for value in column.distinct[:50]):
-        return None
-    if sum(bool(re.search("[0-9][.,][0-9]{2}(?![0-9.,])", value)) for value in column.distinct[:50]) < 2:
-        return None
-    letters = [found[0] if (found := re.search(_LETTERS, value or "")) else None for value in column.values]
-    kinds = set(filter(None, letters))
-    if not 0 < len(kinds) <= 6 or max(map(len, kinds)) > 3:
-        return None
-    expression = f"extract({column.sql}, {literal(_LETTERS)})"
-    return Column(f"{column.name} letters", letters, expression=expression, origin=column)
+def letters_in(column: Column) -> list[Column]:
+    """The letters before a field's amounts and those after them, as in `EUR 12.50 CR`."""
+    shape = r"[^0-9]{0,8}[0-9][0-9.,'’\s]*(?:[.,][0-9]{2}[^0-9]{0,8}|\s[A-Z]{3})"
+    if sum(bool(re.fullmatch(shape, value)) for value in column.distinct[:50]) < max(2, len(column.distinct[:50]) / 2):
+        return []
+    found = []
+    for end, pattern in _ENDS.items():
+        letters = [each[1] if (each := re.search(pattern, value or "")) else None for value in column.values]
+        if 0 < len(kinds := set(filter(None, letters))) <= 5 and max(map(len, kinds)) <= 4:
+            expression = f"extract({column.sql}, {literal(pattern)})"
+            found.append(Column(f"{column.name} {end}", letters, expression=expression, origin=column))
+    return found
 
 
 def number(text: str, decimal: str) -> Decimal | None:
@@ -82,10 +83,12 @@ def number(text: str, decimal: str) -> Decimal | None:
 def _read(column: Column, decimal: str) -> Numerals | None:
     if letters := letters_in(column):
         expression = column.sql
-        for each in sorted(letters.distinct, key=len, reverse=True):
+        for each in sorted({kind for end in letters for kind in end.distinct}, key=lambda kind: (-len(kind), kind)):
             expression = f"replace({expression}, {literal(each)}, '')"
-        bare = [value and re.sub(_LETTERS, "", value).strip(" ") for value in column.values]
-        column = Column(column.name, bare, expression=f"trim({expression})", origin=column)
+        spaces = " \xa0" if any("\xa0" in value for value in column.distinct) else " "
+        bare = [value and re.sub(_LETTERS, "", value).strip(spaces) for value in column.values]
+        trimmed = f"trim({expression})" if spaces == " " else f"trim({expression}, {literal(spaces)})"
+        column = Column(column.name, bare, expression=trimmed, origin=column)
     elif "-" in column.distinct:  # which stands for nothing
         bare = [None if value == "-" else value for value in column.values]
         column = Column(column.name, bare, expression=f"nullif({column.sql}, '-')", origin=column)

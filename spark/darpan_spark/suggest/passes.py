@@ -118,7 +118,7 @@ def _add_windows(plan: Plan, step: Pass, only_sets: bool = False) -> None:
     best = _left_by(chosen, books, plan.free)
     for place, option in enumerate(chosen):
         # The next files may need a pass by amount, even if these do not.
-        wanted = option is chosen[-1] and option.id == "amount"
+        wanted = option is chosen[-1] and option.id == "amount" and all(e.id != "amount" for e, _ in plan.steps)
         if not wanted and _left_by(chosen[place + 1 :], books, plan.free) == best:
             continue
         trial = plan.tried(option)

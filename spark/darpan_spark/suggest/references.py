@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import pairwise, product
-from os.path import commonprefix
 from typing import NamedTuple
 
 from darpan_spark.suggest.column import Column, is_measure
 from darpan_spark.suggest.days import holds_days
-from darpan_spark.suggest.evidence import Anchors, sole_holders, spread, strangers
+from darpan_spark.suggest.evidence import Anchors, common_start, sole_holders, spread, strangers
 from darpan_spark.suggest.sample import Sample, Samples
 from darpan_spark.suggest.sql import literal
 
@@ -210,7 +209,7 @@ def _patterns(seen: list[_Sighting], digits: bool, length: int) -> Iterator[str]
     breaks = [0, *sorted(m for m, times in marks.items() if 0 < m < length and times >= len(seen) / 20), length]
     before = _rest([each.code.text[: each.start] for each in seen], kind)
     after = _rest([each.code.text[each.start + length :] for each in seen], kind)
-    common = commonprefix([each.shared for each in seen])[: min(breaks[1], length - 2)]
+    common = common_start({each.shared for each in seen})[: min(breaks[1], length - 2)]
     for first, lead in [*((each, "") for each in starts), (start, common[:1]), (start, common)]:
         sizes = [b - a for a, b in pairwise([len(lead), *breaks[1:]])]
         body = lead + f"{_MARK}?".join(f"[{kind}]{{{size}}}" if size else "" for size in sizes)

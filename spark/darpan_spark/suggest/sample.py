@@ -1,13 +1,13 @@
 """The first records of a file, and the settings that they prove."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from upath import UPath
 
-from darpan_spark.errors import DarpanError, private
+from darpan_spark.errors import BadInput, DarpanError, private
 from darpan_spark.model import Source
 from darpan_spark.readers.fields import split_path
 from darpan_spark.readers.reading import MB, Field, Reading
@@ -18,6 +18,8 @@ from darpan_spark.suggest.column import DAY_FORMATS, Column, day, is_measure
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000
 _MOST_BYTES = 64 * MB
+_MOST_TITLES = 25  # lines
+_TABLES = ("csv", "tsv", "xlsx")
 
 
 class NoSuggestion(DarpanError):
@@ -56,14 +58,55 @@ def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: 
         Reading(path, path.name, source.model_copy(update={"label": source.label or side}), memory=memory)
         for side, path, source in zip(SIDES, paths, sources, strict=True)
     ]
-    left, right = map(_sample, readings, sources)
+    left, right = map(_below_titles, readings, sources)
     for side, reading, own, other in zip(SIDES, readings, (left, right), (right, left), strict=True):
-        if reading.format in ("csv", "tsv", "xlsx") and "header" not in reading.source.model_fields_set:
+        if reading.format in _TABLES and "header" not in reading.source.model_fields_set:
             _check_header(own, other, reading, side)
     return _settled(left, right), _settled(right, left)
 
 
-def _sample(reading: Reading, stated: Source) -> Sample:
+def _below_titles(reading: Reading, stated: Source) -> Sample:
+    """A title as wide as the table passes for its header. A saved run names fields, so there it will not."""
+    if reading.format not in _TABLES or {"header", "skip_rows"} & stated.model_fields_set:
+        return _sample(reading, stated)
+    try:
+        sample = _sample(reading, stated)
+    except BadInput:
+        # Rows of another width are refused only in CSV, and a workbook is slow to open again.
+        if reading.format != "xlsx" and (lower := _further_down(reading, stated)):
+            return lower
+        raise
+    return (_holds_header(sample) and _further_down(reading, stated)) or sample
+
+
+def _further_down(reading: Reading, stated: Source) -> Sample | None:
+    """The table under the first line that has a word above each field of amounts or dates."""
+    for skip in range(1, _MOST_TITLES):
+        with suppress(BadInput):
+            source = reading.source.model_copy(update={"skip_rows": skip})
+            sample = _sample(replace(reading, source=source, warnings=[]), stated, _MOST_TITLES)
+            named = [not re.search(r"\d", column.name) for column in _measures(sample)]
+            if len(named) > 1 and all(named) and not _holds_header(sample):
+                break
+    else:
+        return None
+    return _sample(replace(reading, source=source, warnings=[]), stated)
+
+
+def _measures(sample: Sample) -> list[Column]:
+    return [c for c in sample.columns if sum(map(is_measure, c.present[:200])) > len(c.present[:200]) * 0.7]
+
+
+def _holds_header(sample: Sample) -> bool:
+    """Whether an early record has words, and not the header's, in every field of amounts or dates."""
+    measures = _measures(sample)
+    return len(measures) > 1 and any(
+        all((value := c.values[row]) and value != c.name and not re.search(r"\d", value) for c in measures)
+        for row in range(min(_MOST_TITLES, sample.rows - 1))
+    )
+
+
+def _sample(reading: Reading, stated: Source, most_rows: int = _MOST_ROWS) -> Sample:
     rows, size, whole, values = 0, 0, True, dict[Field, list[str | None]]()
     with closing(read(reading)) as chunks:
         for chunk in chunks:
@@ -72,7 +115,7 @@ def _sample(reading: Reading, stated: Source) -> Sample:
                 held += [None] * (rows - len(held)) + column.to_pylist()
                 size += column.nbytes
             rows += chunk.rows
-            if rows >= _MOST_ROWS or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
+            if rows >= most_rows or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
                 whole = False
                 break
     names = [field.name for field in values]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from sqlglot import Tokenizer
+
 from darpan_spark.errors import InvalidDefinition
 from darpan_spark.expressions.parse import parse
 
@@ -13,9 +15,10 @@ def quoted(name: str) -> str:
     >>> [quoted(name) for name in ("Debit", "Paid in", "null")]
     ['Debit', '`Paid in`', '`null`']
     """
-    with suppress(InvalidDefinition):
-        if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and any(parse(f"{name} IS NULL", qualified=False).find("field")):
-            return name
+    if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) and name.upper() not in Tokenizer.KEYWORDS:
+        with suppress(InvalidDefinition):
+            if any(parse(f"{name} IS NULL", qualified=False).find("field")):
+                return name
     return "`{}`".format(name.replace("`", "``"))
 
 

@@ -42,7 +42,8 @@ def thinned(both: Samples) -> Samples:
     digits = [_digits(np.concatenate(each)) for each in amounts]
     prices, counts = np.unique(np.concatenate(digits), return_counts=True)
     # Repeated prices are where matches go wrong, so the commonest are kept too, unless they would be all there is.
-    commonest = [prices[each] for each in np.argsort(-counts)[:50] if 40 < counts[each] <= _WANTED][:3]
+    common = [prices[each] for each in np.argsort(-counts)[:50] if 40 < counts[each] <= _WANTED]
+    commonest = [price for price in common if all((each == price).sum() > 10 for each in digits)][:3]
     crowded = prices[counts > 2 * _WANTED]
 
     def is_chosen(values: Integers) -> NDArray[np.bool_]:
