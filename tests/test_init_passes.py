@@ -126,6 +126,13 @@ def test_repeated_prices_are_not_matched_by_day_where_the_bank_takes_a_varying_t
     assert [left for left, right in found if left != right] == []
 
 
+def test_a_contract_number_does_not_match_the_next_months_payment(tmp_path):
+    mandates = [f"mandate {n}" for n in range(7000, 7082, 2)]
+    left, right = (beside([*PLAIN, [day, "77.70"]], "t", mandates) for day in (DAYS[0], date(2026, 11, 30)))
+    right = [[*row[:2], row[2].replace("mandate ", "M")] for row in right]
+    assert matched(tmp_path, left, right) == IN_ORDER
+
+
 def test_without_dates_amounts_alone_only_offer_candidates(tmp_path):
     texts = [f"inv {n * 7}" if n % 2 else "" for n in range(1000, 1040)]
     sides = (beside([row[1:] for row in PLAIN], "t", each) for each in (texts, map(str.upper, texts)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from functools import cache, lru_cache
-from itertools import product
+from itertools import islice, product
 from math import log
 from statistics import fmean, median_low
 from zoneinfo import ZoneInfo
@@ -22,6 +22,7 @@ _FORMATS = (
     *DAY_FORMATS,
     *(form.replace("%Y", "%y") for form in DAY_FORMATS),
     *(f"%d{mark}%b{mark}{year}" for mark in ("-", " ", "/", "") for year in ("%Y", "%y")),
+    *("%b-%d-%Y", "%b-%d-%y", "%b %d, %y", "%a %d/%m/%Y", "%a %m/%d/%Y"),
     *("%y-%m-%d", "%y/%m/%d", "%y%m%d", "%d%m%Y", "%m%d%Y", "%d%m%y", "%d. %m. %Y", "%Y.%m.%d.", "%Y年%m月%d日"),
 )
 _ZONES = (
@@ -120,12 +121,10 @@ def _readings(column: Column, sample: Sample) -> Iterator[Dates]:
 
 def _fits(column: Column, date_format: str | None) -> bool:
     """A line of totals, or one that is pending, may have other text where its day would be."""
-    spare = 1 + len(column.present) // 50
-    for value in spread(column.distinct, 400):
-        spare -= not _moment(value, date_format)
-        if spare < 0 or (spare < 1 and len(column.distinct) < 4):
-            return False
-    return any(_moment(value, date_format) for value in column.distinct[:20])
+    tried = spread(column.distinct, 400)
+    spare = min(4 + len(column.present) // 50, len(tried) // 3)
+    misfits = (value for value in tried if not _moment(value, date_format))
+    return bool(tried) and next(islice(misfits, spare, None), None) is None
 
 
 def _settled(ones: list[Dates], others: list[Dates], anchors: Anchors) -> tuple[Dates, Dates]:

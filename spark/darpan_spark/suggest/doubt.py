@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 from itertools import islice, product
-from math import inf
 
 from darpan_spark.suggest.trial import Books, Free, Pass, Rows, Trial, Window, tried
+
+_FEWEST_DAYS = 5  # on which a price must occur to show its habit
 
 
 def contested(trial: Trial, widest: Trial, books: Books, likely: Mapping[int, float]) -> float:
@@ -31,26 +33,32 @@ def contested(trial: Trial, widest: Trial, books: Books, likely: Mapping[int, fl
             # A rival with nowhere else to go has as good a claim as its days give it.
             stranded += sum(weight(side, own, each) for each in rivals if widest.candidates[1 - side][each] == [own])
         odds = (swapped / most + stranded) / weight(0, *ends)
-        total += odds / (1 + odds)
+        total += 2 * odds / (1 + odds)  # it leaves the two true partners to go wrong too
     return total
 
 
-def miscounted(step: Pass, books: Books, free: Free) -> float:
-    """The sets to expect that are the same size although each holds a stray, going by the days when only one does."""
+def steady_prices(step: Pass, books: Books, free: Free) -> dict[Decimal, tuple[int, float]]:
+    """The repeated prices that keep to the pass's one lag, each with its records that do, and the wrong sets to expect.
+
+    A set is wrong if each side holds a stray. How often only one side does shows how often both will.
+    """
     assert step.window
     lag, equal = step.window[0], [each for each in step.conditions if not each.holds]
     days = {day for day in books.days[0] if day} & {day - lag for day in books.days[1] if day}
-    prices: dict[object, tuple[Counter[int], Counter[int]]] = defaultdict(lambda: (Counter(), Counter()))
+    cells: dict[Decimal, tuple[Counter[object], Counter[object]]] = defaultdict(lambda: (Counter(), Counter()))
+    scopes = set()
     for side in (0, 1):
         for row in free[side]:
-            if (day := (books.days[side][row] or 0) - lag * side) in days:
-                prices[books.amounts[side][row], *(each.values[side][row] for each in equal)][side][day] += 1
-    wrong, agreement = 0.0, 0
-    for left, right in prices.values():
-        more, fewer = len(left - right), len(right - left)
-        wrong += more * fewer / max(len(days) - more - fewer, 1)
-        agreement += len(left | right) - 2 * (more + fewer)
-    return wrong if agreement > 0 else inf
+            if (day := (books.days[side][row] or 0) - lag * side) in days and (price := books.amounts[side][row]):
+                scopes.add(scope := tuple(each.values[side][row] for each in equal))
+                cells[price][side][day, scope] += 1
+    found = {}
+    for price, (left, right) in cells.items():
+        if min(len(left), len(right)) >= _FEWEST_DAYS:
+            more, fewer, even = len(left - right), len(right - left), sum(left[each] == right[each] for each in left)
+            if even >= max(_FEWEST_DAYS, more + fewer + 3):
+                found[price] = (left & right).total(), more * fewer / max(len(days) * len(scopes) - more - fewer, 1)
+    return found
 
 
 def coincidences(step: Pass, widest: Window, books: Books, free: Free) -> float:

@@ -92,6 +92,9 @@ def _read(column: Column, decimal: str) -> Numerals | None:
     elif "-" in column.distinct:  # which stands for nothing
         bare = [None if value == "-" else value for value in column.values]
         column = Column(column.name, bare, expression=f"nullif({column.sql}, '-')", origin=column)
+    if decimal == "." and any(re.search("[0-9],[0-9]{2},[0-9]{3}", value) for value in column.distinct):  # lakhs
+        bare = [value and value.replace(",", "") for value in column.values]
+        column = Column(column.name, bare, expression=f"replace({column.sql}, ',', '')", origin=column.origin or column)
     tried = spread(column.distinct, 100)
     if not tried or sum(number(value, decimal) is None for value in tried) > len(tried) / 10 or holds_days(column):
         return None

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from darpan_spark.suggest.doubt import coincidences, contested, miscounted
+from darpan_spark.suggest.doubt import coincidences, contested, steady_prices
 from darpan_spark.suggest.evidence import Anchors
 from darpan_spark.suggest.groups import adding_up
-from darpan_spark.suggest.trial import Books, Condition, Free, Part, Pass, Trial, Window, tried
+from darpan_spark.suggest.trial import Books, Condition, Free, Match, Part, Pass, Trial, Window, tried
 
 _WRONG = 0.0005  # the wrong matches that a pass may be expected to make, for each record of the smaller side
 _USUAL_LAG = 10  # days. Equal amounts that are usually further apart may be last month's rent and this month's.
-_FAR = 31  # days
+_PROMPT, _UNDER_A_MONTH, _FAR = 14, 24, 31  # days
 _MOST_PRICES = 60  # that a `where` lists
 
 
@@ -63,7 +63,11 @@ def planned(clues: Clues) -> Plan:
     plan = Plan(clues, (set(range(len(clues.books.amounts[0]))), set(range(len(clues.books.amounts[1])))))
     for reference in clues.references:
         others = (veto for veto in clues.vetoes if veto.values is not reference.values)
-        plan.add(Pass("reference", (reference, *clues.scopes, *others), None))
+        step = Pass("reference", (reference, *clues.scopes, *others), None)
+        # A contract's number comes again next month with the same amount, so a prompt reference must be recent.
+        gaps = [abs(clues.books.lag(left[0], right[0])) for left, right in plan.tried(step).matches]
+        prompt = clues.dated and sum(gap > _PROMPT for gap in gaps) <= len(gaps) / 10
+        plan.add(replace(step, window=_around(_UNDER_A_MONTH)) if prompt else step)
     _add_groups(plan)
     loose = Pass("amount", (*clues.scopes, *clues.vetoes), None)
     if clues.dated:
@@ -115,11 +119,10 @@ def _add_windows(plan: Plan, step: Pass, only_sets: bool = False) -> None:
     if abs(windows[0][0]) > _USUAL_LAG and step.id != "party":
         return
     chosen = list(_safe_widths(plan, step, windows))
-    best = _left_by(chosen, books, plan.free)
     for place, option in enumerate(chosen):
         # The next files may need a pass by amount, even if these do not.
         wanted = option is chosen[-1] and option.id == "amount" and all(e.id != "amount" for e, _ in plan.steps)
-        if not wanted and _left_by(chosen[place + 1 :], books, plan.free) == best:
+        if not wanted and _matches(chosen[place + 1 :], books, plan.free) == _matches(chosen[place:], books, plan.free):
             continue
         trial = plan.tried(option)
         if only_sets and all(len(match[0]) == 1 for match in trial.matches):
@@ -131,40 +134,30 @@ def _add_windows(plan: Plan, step: Pass, only_sets: bool = False) -> None:
 
 def _safe_widths(plan: Plan, step: Pass, windows: list[Window]) -> Iterator[Pass]:
     books, likely, free = plan.clues.books, _shares(plan.lags), plan.free
-    widest = plan.tried(replace(step, window=windows[-1]))
-    if steady := _steady(plan, step, widest):
+    if steady := _steady(plan, step):
         yield steady
-        free = _left_by([steady], books, free)
-        widest = tried(replace(step, window=windows[-1]), books, free)
-    for window in windows:
+        free = tried(steady, books, free).leaves(free)
+    widest, spare = tried(replace(step, window=windows[-1]), books, free), plan.allowed
+    for window in windows[-1:] if step.id == "repeated" else windows:
         for option in _ever_fewer_prices(plan, replace(step, window=window)):
             trial = tried(option, books, free)
-            if contested(trial, widest, books, likely) + coincidences(option, windows[-1], books, free) <= plan.allowed:
+            wrong = contested(trial, widest, books, likely)
+            if wrong <= spare and coincidences(option, windows[-1], books, free) <= plan.allowed:
                 yield option
-                free = trial.leaves(free)
+                free, spare = trial.leaves(free), spare - wrong
                 break
 
 
-def _steady(plan: Plan, step: Pass, widest: Trial) -> Pass | None:
-    """The pass for one lag, if repeated prices keep to it, so that each day's count is the same on both sides."""
-    books = plan.clues.books
-    tied = [{row for own, others in side.items() if others for row in own} for side in widest.candidates]
-    tied = [rows - widest.rows(side) for side, rows in enumerate(tied)]
-    seen = Counter(books.amounts[0][row] for row in tied[0]) & Counter(books.amounts[1][row] for row in tied[1])
-    prices = {amount for amount, times in seen.most_common(_MOST_PRICES) if amount and times >= 4}
-    left, right = ({row for row in tied[side] if books.amounts[side][row] in prices} for side in (0, 1))
-    if len(left) < 10:
-        return None
-    options = [replace(step, id="sets", window=(lag, lag)) for lag in {*range(-3, 4), *dict(plan.lags.most_common(5))}]
-    wrong = {each: miscounted(each, books, (left, right)) for each in options}
-    best = min(options, key=wrong.__getitem__)
-    if wrong[best] > plan.allowed * 2:
-        return None
-    trial = plan.tried(best)
-    others = replace(trial, matches=[match for match in trial.matches if match[0][0] not in left])
-    if contested(others, widest, books, _shares(plan.lags)) <= plan.allowed / 2:
-        return best
-    return _priced(plan, best, prices, True)
+def _steady(plan: Plan, step: Pass) -> Pass | None:
+    """The pass for the repeated prices that keep to one lag, so that each day's count is the same on both sides."""
+    options = [replace(step, id="sets", window=(lag, lag)) for lag in sorted({*range(-3, 4), *_windows(plan.lags)[0]})]
+    found = {each: steady_prices(each, plan.clues.books, plan.free) for each in options}
+    best = max(options, key=lambda each: sum(rows for rows, _ in found[each].values()))
+    prices, wrong = set[Decimal](), 0.0
+    for price, (_, its) in sorted(found[best].items(), key=lambda each: each[1][1] / each[1][0])[:_MOST_PRICES]:
+        if (wrong := wrong + its) <= plan.allowed * 2:
+            prices.add(price)
+    return _priced(plan, best, prices, True) if prices else None
 
 
 def _ever_fewer_prices(plan: Plan, step: Pass) -> Iterator[Pass]:
@@ -213,13 +206,19 @@ def _around(days: int) -> Window:
 
 
 def _shares(lags: Counter[int]) -> dict[int, float]:
-    return {lag: times / lags.total() for lag, times in lags.items()}
+    """Each lag's share, leaving room for kinds of record that no anchor stands for, as repeated prices are."""
+    usual = _windows(lags)[0][0]
+    smoothed = Counter(dict.fromkeys(range(usual - 3, usual + 4), 1 + lags.total() // 50)) + lags
+    return {lag: times / smoothed.total() for lag, times in smoothed.items()}
 
 
-def _left_by(steps: Sequence[Pass], books: Books, free: Free) -> Free:
+def _matches(steps: Sequence[Pass], books: Books, free: Free) -> set[Match]:
+    found: set[Match] = set()
     for step in steps:
-        free = tried(step, books, free).leaves(free)
-    return free
+        trial = tried(step, books, free)
+        found.update(trial.matches)
+        free = trial.leaves(free)
+    return found
 
 
 def _clashes(veto: Condition, left: Sequence[int], right: Sequence[int]) -> bool:
