@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 from typing import Any
 
 from darpan_spark.errors import counted
@@ -156,6 +157,7 @@ def by_passes(both: Samples) -> Keyless | None:
             books,
             anchors,
             dated=bool(dates),
+            crowded=set(filter(None, compress(ones, both[0].crowded))),
             amount_sql=name if left.expression else f"number({name})",
             scopes=tuple(condition for condition, _ in scoped),
             references=tuple(unique),

@@ -21,6 +21,7 @@ class Clues:
     books: Books
     anchors: Anchors
     dated: bool
+    crowded: set[Decimal]  # amounts of which the samples hold only a few of thousands
     amount_sql: str  # the left's, as a number
     scopes: tuple[Condition, ...]  # hold in every pass
     references: tuple[Condition, ...]  # name a transaction
@@ -73,7 +74,9 @@ def planned(clues: Clues) -> Plan:
     if clues.dated:
         for party in clues.parties:
             others = (each for each in loose.conditions if each.values is not party.values)
-            _add_windows(plan, Pass("party", (party, *others), None))
+            step = Pass("party", (party, *others), None)
+            # A check is tried on every two records of an amount.
+            _add_windows(plan, _priced(plan, step, clues.crowded, False) if party.holds and clues.crowded else step)
         _add_windows(plan, loose)
         # A reference on one side alone splits that side's sets, unless the pass does not read it.
         for parts in clues.unreferenced:

@@ -1,6 +1,7 @@
 """The first records of a file, and the settings that they prove."""
 
 import re
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +35,7 @@ class Sample:
     columns: list[Column]  # only those that a saved run can name
     settings: dict[str, Any]
     reading: Reading
+    crowded: Sequence[bool] = ()  # for each record, whether the file has thousands more of its amount
 
     @property
     def date_formats(self) -> list[str]:

@@ -1,9 +1,7 @@
 """Take the same records from two large files, whatever their order, by choosing them by their amounts."""
 
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +19,22 @@ _FEW_ENOUGH = 8_000  # records
 _WANTED = 3_000
 _MOST_BYTES = 256 * MB
 _LARGEST_GROUP = 200
+_CODES = ("(?P<code>[0-9]{4,18})", "(?P<code>[0-9]{4,18})[^0-9]*$")  # the first long number in a text, and the last
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The amounts to keep, by their digits: about one in `every` and the commonest, but none that is crowded."""
+
+    every: int
+    commonest: list[int]
+    crowded: Integers
+
+    def takes(self, values: Integers) -> NDArray[np.bool_]:
+        own = _digits(values)
+        mixed = (own.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)
+        chosen = (mixed % np.uint64(self.every) == 0) | np.isin(own, self.commonest)
+        return np.asarray(chosen & ~np.isin(own, [0, *self.crowded]))
 
 
 def thinned(both: Samples) -> Samples:
@@ -44,14 +58,8 @@ def thinned(both: Samples) -> Samples:
     # Repeated prices are where matches go wrong, so the commonest are kept too, unless they would be all there is.
     common = [prices[each] for each in np.argsort(-counts)[:50] if 40 < counts[each] <= _WANTED]
     commonest = [price for price in common if all((each == price).sum() > 10 for each in digits)][:3]
-    crowded = prices[counts > 2 * _WANTED]
-
-    def is_chosen(values: Integers) -> NDArray[np.bool_]:
-        own = _digits(values)
-        mixed = (own.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)
-        return ((mixed % np.uint64(every) == 0) | np.isin(own, commonest)) & ~np.isin(own, [0, *crowded])
-
-    left, right = (_thinned(both[s], tables[s], amounts[s], digits[1 - s], is_chosen) for s in (0, 1))
+    choice = _Choice(every, commonest, prices[counts > 2 * _WANTED])
+    left, right = (_thinned(both[s], tables[s], amounts[s], digits[1 - s], choice) for s in (0, 1))
     return (left, right) if left.rows and right.rows else (_start(both[0]), _start(both[1]))
 
 
@@ -78,11 +86,14 @@ def _table(sample: Sample) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
-def _thinned(
-    sample: Sample, table: pa.Table, amounts: list[Integers], theirs: Integers, is_chosen: Callable[[Integers], Any]
-) -> Sample:
-    kept = np.any([is_chosen(values) for values in amounts], axis=0)
+def _thinned(sample: Sample, table: pa.Table, amounts: list[Integers], theirs: Integers, choice: _Choice) -> Sample:
+    kept = np.any([choice.takes(values) for values in amounts], axis=0)
+    crowded = np.any([np.isin(_digits(values), choice.crowded) for values in amounts], axis=0)
     for column in text_fields(_start(sample), set()):
+        # Of an amount that is too common to keep whole, only a reference could tell the records apart.
+        for pattern in _CODES if crowded.any() else ():
+            codes = pc.struct_field(pc.extract_regex(table[column.name].cast("string"), pattern), "code")
+            kept |= crowded & choice.takes(codes.cast("int64").fill_null(0).to_numpy())
         if len(column.distinct) < len(column.present):
             texts = table[column.name].combine_chunks().dictionary_encode()
             group = texts.indices.fill_null(len(texts.dictionary)).to_numpy()
@@ -92,10 +103,10 @@ def _thinned(
                 several = (sizes > 1) & (sizes <= _LARGEST_GROUP) & (sums != 0)
                 found, by_chance = (np.isin(_digits(sums[several] + off), theirs).sum() for off in (0, 1000))
                 if found > by_chance + 4 * np.sqrt(by_chance) + 1:
-                    kept |= (is_chosen(sums) & several)[group]
+                    kept |= (choice.takes(sums) & several)[group]
     taken = table.filter(kept).slice(0, 4 * _FEW_ENOUGH)
     columns = [replace(column, values=taken[column.name].to_pylist()) for column in sample.columns]
-    return replace(sample, rows=taken.num_rows, whole=False, columns=columns)
+    return replace(sample, rows=taken.num_rows, whole=False, columns=columns, crowded=crowded[kept].tolist())
 
 
 def _thousandths(texts: pa.ChunkedArray, decimal: str) -> Integers:
