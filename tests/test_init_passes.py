@@ -82,6 +82,18 @@ def test_large_files_in_opposite_orders_are_matched(tmp_path):
     ]
 
 
+def test_names_are_not_checked_between_thousands_of_equal_amounts(tmp_path):
+    named = beside(PLAIN, "who", [f"Firm {a}{b}" for a in "abcde" for b in "stuvwxyz"])
+    prices = [[DAYS[n % 40], "9.99", f"ticket {1000 + n}"] for n in range(9000)]
+    many = [[day, f"{amount}{n:02}", who] for n in range(20) for day, amount, who in named[1:]]
+    bank = [[day, amount, f"from {who}"] for day, amount, who in many]
+    passes = suggestion(written(tmp_path, [named[0], *bank, *prices], [named[0], *many, *prices])).document["match"]
+    assert [(each["id"], each.get("left")) for each in passes[:2]] == [
+        ("reference", None),
+        ("party", {"where": "number(amount) NOT IN (9.99)"}),
+    ]
+
+
 def test_the_example_is_matched_as_its_own_saved_run_matches_it(tmp_path):
     paths = [ROOT / f"examples/bank/{name}-2026-11-30.csv" for name in ("statement", "ledger")]
     assert [(each["side"], each["row"]) for each in result(paths, tmp_path)["differences"]] == [

@@ -69,12 +69,12 @@ def names(both: Samples, anchors: Anchors, taken: set[Column]) -> Iterator[Condi
     """The conditions that a field of one side, or its start, is in the other's text. The most telling comes first."""
     anchors = spread(anchors, 400)
     found: dict[tuple[Column, Column], tuple[float, int, str | None]] = {}
-    for pair in product(*(text_fields(each, taken) for each in both)):
+    for pair in product(text_fields(both[0], taken), text_fields(both[1], taken)):
         texts = [[(column.values[p[side]] or "").upper() for p in anchors] for side, column in enumerate(pair)]
         places = [(place, place) for place in range(len(anchors))]
         for side, pattern in product((1, 0), _PARTS):
             parts = [_part(text, pattern) for text in texts[side]]
-            if sum(bool(re.search(r"[^\W\d]{2}", part)) for part in parts) * 2 > sum(map(bool, parts)):
+            if sum(bool(re.fullmatch(r"\D{2,}", part)) for part in parts) * 2 > sum(map(bool, parts)):
                 agreed, by_chance = (
                     sum(_is_within(parts[a], texts[1 - side][b]) for a, b in each)
                     for each in (places, strangers(places))

@@ -169,7 +169,8 @@ def by_passes(both: Samples) -> Keyless | None:
     )
     taken |= {extract.column for each in references for extract in (each.left, each.right)}
     keyless = Keyless(both, (left, right), dates, {c for each in both for c in each.columns} - taken, plan)
-    enough = any(rows >= sample.rows * _LEAST_SHARE for rows, sample in zip(keyless.paired_rows, both, strict=True))
+    sizes = (each.rows - sum(each.crowded) for each in both)
+    enough = any(rows >= max(1, size * _LEAST_SHARE) for rows, size in zip(keyless.paired_rows, sizes, strict=True))
     return keyless if enough else None
 
 

@@ -19,7 +19,7 @@ _DATE = re.compile(r"([0-9]{1,2})[-./ ]*(?:de )?(jui[nl]|[a-zäéû]{3})[^0-9]*(
 
 def with_month_numbers(column: Column, both: Samples) -> Column | None:
     """A derived field of ISO days, for one such as `3 déc. 2026`. It needs `MONTH_NUMBERS` as the lookup `months`."""
-    if not any(_DATE.fullmatch(value.lower()) for value in column.distinct[:5]):
+    if sum(bool(_DATE.fullmatch(value.lower())) for value in column.distinct[:9]) * 2 <= len(column.distinct[:9]):
         return None
     found = {value: each for value in column.distinct if (each := _DATE.fullmatch(value.lower()))}
     if {each[2] for each in found.values()} <= {month[:3] for month in MONTHS} and not any("." in v for v in found):

@@ -51,7 +51,7 @@ def begun(both: Samples) -> Suggestion:
     """What every suggestion starts from: an ID, and how to read each file."""
     left, right = both
     stems = (re.sub(r"[^a-z0-9]+", "-", each.name.lower().partition(".")[0]).strip("-")[:30] for each in both)
-    sides = {side: {"label": each.name} | each.settings for side, each in zip(SIDES, both, strict=True)}
+    sides: dict[str, Any] = {side: {"label": each.name} | each.settings for side, each in zip(SIDES, both, strict=True)}
     basis = f"Suggested from {counted(left.rows, 'record')} of {left.name} and {right.rows:,} of {right.name}."
     return Suggestion(
         {"id": "-".join(filter(None, stems)) or "comparison", **sides},

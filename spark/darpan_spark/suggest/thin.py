@@ -56,9 +56,9 @@ def thinned(both: Samples) -> Samples:
     digits = [_digits(np.concatenate(each)) for each in amounts]
     prices, counts = np.unique(np.concatenate(digits), return_counts=True)
     # Repeated prices are where matches go wrong, so the commonest are kept too, unless they would be all there is.
-    common = [prices[each] for each in np.argsort(-counts)[:50] if 40 < counts[each] <= _WANTED]
+    common = [prices[each] for each in np.argsort(-counts)[:50] if prices[each] and 40 < counts[each] <= _WANTED]
     commonest = [price for price in common if all((each == price).sum() > 10 for each in digits)][:3]
-    choice = _Choice(every, commonest, prices[counts > 2 * _WANTED])
+    choice = _Choice(every, commonest, prices[(counts > 2 * _WANTED) & (prices > 0)])
     left, right = (_thinned(both[s], tables[s], amounts[s], digits[1 - s], choice) for s in (0, 1))
     return (left, right) if left.rows and right.rows else (_start(both[0]), _start(both[1]))
 
