@@ -88,10 +88,7 @@ def test_names_are_not_checked_between_thousands_of_equal_amounts(tmp_path):
     many = [[day, f"{amount}{n:02}", who] for n in range(20) for day, amount, who in named[1:]]
     bank = [[day, amount, f"from {who}"] for day, amount, who in many]
     passes = suggestion(written(tmp_path, [named[0], *bank, *prices], [named[0], *many, *prices])).document["match"]
-    assert [(each["id"], each.get("left")) for each in passes[:2]] == [
-        ("reference", None),
-        ("party", {"where": "number(amount) NOT IN (9.99)"}),
-    ]
+    assert (passes[0]["id"], passes[0]["left"]) == ("party", {"where": "number(amount) NOT IN (9.99)"})
 
 
 def test_the_example_is_matched_as_its_own_saved_run_matches_it(tmp_path):

@@ -113,7 +113,7 @@ def anchors_by_code(both: Samples, sizes: Sequence[Sequence[Decimal | None]], ta
             [(a, b) for a, b in each if sizes[0][a] and sizes[0][a] == sizes[1][b]]
             for each in (pairs, strangers(pairs))
         )
-        if len(agreed) > max(len(pairs) / 2, len(by_chance) * 1.5):
+        if len(agreed) - len(by_chance) > max(1, (len(pairs) - len(by_chance)) / 2):
             found += agreed
     return found
 
