@@ -15,6 +15,10 @@ COMMANDS = {
     if line.startswith("darpan diff")
 }
 FOUND = {
+    "bank": [
+        *("ONLY_IN_LEFT 24", "ONLY_IN_LEFT 25", "ONLY_IN_LEFT 26"),
+        *("ONLY_IN_RIGHT 23", "ONLY_IN_RIGHT 27", "ONLY_IN_RIGHT 29"),
+    ],
     "orders": [
         *("ONLY_IN_LEFT 5001098", "ONLY_IN_LEFT 5001189", "ONLY_IN_LEFT 5001196"),
         *("ONLY_IN_RIGHT 5000993", "ONLY_IN_RIGHT 5001217"),

@@ -181,6 +181,10 @@ def test_a_title_as_wide_as_the_table_is_not_its_header(tmp_path, title):
     assert matched(tmp_path, f"{title}\n\n{as_csv(beside(PLAIN, 'memo', 'x' * 40))}", PLAIN) == IN_ORDER
 
 
+def test_a_name_spelt_like_its_values_is_a_header_beside_named_amounts_and_dates(tmp_path):
+    assert matched(tmp_path, beside(PLAIN, "Text1", [f"Z{n}" for n in range(40)]), PLAIN) == IN_ORDER
+
+
 def test_a_prefix_is_cut_to_make_a_key_and_another_prefix_stays(tmp_path):
     numbers = range(1001, 1041)
     left = beside(PLAIN, "name", [f"#{n}" for n in numbers])

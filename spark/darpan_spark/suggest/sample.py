@@ -87,8 +87,7 @@ def _further_down(reading: Reading, stated: Source) -> Sample | None:
         with suppress(BadInput):
             source = reading.source.model_copy(update={"skip_rows": skip})
             sample = _sample(replace(reading, source=source, warnings=[]), stated, _MOST_TITLES)
-            named = [not re.search(r"\d", column.name) for column in _measures(sample)]
-            if len(named) > 1 and all(named) and not _holds_header(sample):
+            if _names_measures(sample) and not _holds_header(sample):
                 break
     else:
         return None
@@ -97,6 +96,12 @@ def _further_down(reading: Reading, stated: Source) -> Sample | None:
 
 def _measures(sample: Sample) -> list[Column]:
     return [c for c in sample.columns if sum(map(is_measure, c.present[:200])) > len(c.present[:200]) * 0.7]
+
+
+def _names_measures(sample: Sample) -> bool:
+    """Whether words stand above its amounts and dates, as they would not in a record."""
+    measures = _measures(sample)
+    return len(measures) > 1 and not any(re.search(r"\d", column.name) for column in measures)
 
 
 def _holds_header(sample: Sample) -> bool:
@@ -140,6 +145,8 @@ def _can_be_named(name: str, reading: Reading) -> bool:
 
 def _check_header(own: Sample, other: Sample, reading: Reading, side: str) -> None:
     """A name that looks like a value shows that the first record was taken for the header."""
+    if _names_measures(own):
+        return
     values = {value for column in (*own.columns, *other.columns) for value in column.distinct}
     # A header may be repeated among the records, and one name may happen to be a value.
     recurring = [column for column in own.columns if column.name in values and not column.is_named_as_id]
