@@ -136,9 +136,9 @@ def test_repeated_prices_are_not_matched_by_day_where_the_bank_takes_a_varying_t
 
 
 def test_a_contract_number_does_not_match_the_next_months_payment(tmp_path):
-    mandates = [f"mandate {n}" for n in range(7000, 7082, 2)]
+    mandates = [f"mandate {n}, thanks" for n in range(7000, 7082, 2)]
     left, right = (beside([*PLAIN, [day, "77.70"]], "t", mandates) for day in (DAYS[0], date(2026, 11, 30)))
-    right = [[*row[:2], row[2].replace("mandate ", "M")] for row in right]
+    right = [[*row[:2], row[2].replace("mandate ", "M").removesuffix(", thanks")] for row in right]
     assert matched(tmp_path, left, right) == IN_ORDER
 
 

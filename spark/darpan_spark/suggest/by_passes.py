@@ -196,7 +196,7 @@ def _never_differs(condition: Condition, anchors: Anchors) -> bool:
     """Whether both sides spell names so alike that two different ones are two parties."""
     ones, others = condition.values
     agreed = [ones[a] == others[b] for a, b in anchors if ones[a] and others[b]]
-    return not condition.holds and sum(agreed) >= len(agreed) * 0.98
+    return not condition.holds and agreed.count(False) <= 1 + len(agreed) // 50
 
 
 def _unreferenced(vetoing: list[Condition]) -> Iterator[tuple[Part, Part]]:

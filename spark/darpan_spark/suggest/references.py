@@ -234,4 +234,5 @@ def _tested(
         agreed = {(a, b) for a, b in present if ones[a] == others[b]}
         by_chance = sum(ones[a] == others[b] for a, b in strangers(present))
         if len(agreed) >= len(present) * 0.85 and by_chance * 4 < len(agreed):
-            yield Reference(left, right), (agreed, len(present) - len(agreed))
+            # A few clashes are strangers of equal amount, which a narrower pattern would let match.
+            yield Reference(left, right), (agreed, max(0, len(present) - len(agreed) - 1 - len(agreed) // 30))
