@@ -82,6 +82,13 @@ def test_large_files_in_opposite_orders_are_matched(tmp_path):
     ]
 
 
+def test_no_pass_is_kept_that_would_match_mostly_strangers(tmp_path):
+    events = books.write("busy", 0, tmp_path)
+    found = books.score(events, result((tmp_path / "bank.csv", tmp_path / "ledger.csv"), tmp_path)["matches"])
+    assert books.meets_goal(found)
+    assert found["wrong"] <= 5
+
+
 def test_names_are_not_checked_between_thousands_of_equal_amounts(tmp_path):
     named = beside(PLAIN, "who", [f"Firm {a}{b}" for a in "abcde" for b in "stuvwxyz"])
     prices = [[DAYS[n % 40], "9.99", f"ticket {1000 + n}"] for n in range(9000)]

@@ -157,6 +157,7 @@ def by_passes(both: Samples) -> Keyless | None:
             books,
             anchors,
             dated=bool(dates),
+            whole=all(each.whole for each in both),
             crowded=set(filter(None, compress(ones, both[0].crowded))),
             amount_sql=name if left.expression else f"number({name})",
             scopes=tuple(condition for condition, _ in scoped),

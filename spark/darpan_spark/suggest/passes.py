@@ -13,6 +13,7 @@ from darpan_spark.suggest.trial import Books, Condition, Free, Match, Part, Pass
 _WRONG = 0.0005  # the wrong matches that a pass may be expected to make, for each record of the smaller side
 _USUAL_LAG = 10  # days. Equal amounts that are usually further apart may be last month's rent and this month's.
 _PROMPT, _UNDER_A_MONTH, _FAR = 14, 24, 31  # days
+_HANDFUL = 10  # matches
 _MOST_PRICES = 60  # that a `where` lists
 
 
@@ -21,6 +22,7 @@ class Clues:
     books: Books
     anchors: Anchors
     dated: bool
+    whole: bool  # the files have no further records
     crowded: set[Decimal]  # amounts of which the samples hold only a few of thousands
     amount_sql: str  # the left's, as a number
     scopes: tuple[Condition, ...]  # hold in every pass
@@ -130,6 +132,9 @@ def _add_windows(plan: Plan, step: Pass, only_sets: bool = False) -> None:
         trial = plan.tried(option)
         if only_sets and all(len(match[0]) == 1 for match in trial.matches):
             continue
+        # In a part of large files, a handful of matches may be the coincidences that all the rest is full of.
+        if not plan.clues.whole and option.id != "party" and len(trial.matches) < _HANDFUL:
+            continue
         # An even window needs no shifted day, so it is easier to read.
         even = replace(option, window=option.window and _around(max(map(abs, option.window))))
         plan.add(even if option.id != "sets" and plan.tried(even).matches == trial.matches else option, trial)
@@ -145,7 +150,9 @@ def _safe_widths(plan: Plan, step: Pass, windows: list[Window]) -> Iterator[Pass
         for option in _ever_fewer_prices(plan, replace(step, window=window)):
             trial = tried(option, books, free)
             wrong = contested(trial, widest, books, likely)
-            if wrong <= spare and coincidences(option, windows[-1], books, free) <= plan.allowed:
+            # Where earlier passes took nearly all true pairs, a few coincidences would be all that this one makes.
+            bearable = min(plan.allowed, 0.02 + len(trial.matches) / 20)
+            if wrong <= spare and coincidences(option, windows[-1], books, free) <= bearable:
                 yield option
                 free, spare = trial.leaves(free), spare - wrong
                 break
