@@ -15,6 +15,10 @@ COMMANDS = {
     if line.startswith("darpan diff")
 }
 FOUND = {
+    "bank": [
+        *("ONLY_IN_LEFT TX7731293", "ONLY_IN_LEFT TX7731347", "ONLY_IN_LEFT TX7731366"),
+        *("ONLY_IN_RIGHT JE-5223", "ONLY_IN_RIGHT JE-5227", "ONLY_IN_RIGHT JE-5229"),
+    ],
     "orders": [
         *("ONLY_IN_LEFT 5001098", "ONLY_IN_LEFT 5001189", "ONLY_IN_LEFT 5001196"),
         *("ONLY_IN_RIGHT 5000993", "ONLY_IN_RIGHT 5001217"),

@@ -1,13 +1,14 @@
 """The first records of a file, and the settings that they prove."""
 
 import re
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from upath import UPath
 
-from darpan_spark.errors import DarpanError, private
+from darpan_spark.errors import BadInput, DarpanError, private
 from darpan_spark.model import Source
 from darpan_spark.readers.fields import split_path
 from darpan_spark.readers.reading import MB, Field, Reading
@@ -18,6 +19,8 @@ from darpan_spark.suggest.column import DAY_FORMATS, Column, day, is_measure
 _MOST_ROWS = 50_000
 _MOST_CELLS = 1_000_000
 _MOST_BYTES = 64 * MB
+_MOST_TITLES = 25  # lines
+_TABLES = ("csv", "tsv", "xlsx")
 
 
 class NoSuggestion(DarpanError):
@@ -31,6 +34,8 @@ class Sample:
     whole: bool  # the file has no more
     columns: list[Column]  # only those that a saved run can name
     settings: dict[str, Any]
+    reading: Reading
+    crowded: Sequence[bool] = ()  # for each record, whether the file has thousands more of its amount
 
     @property
     def date_formats(self) -> list[str]:
@@ -39,19 +44,76 @@ class Sample:
         return [form for form in DAY_FORMATS if fitting and all(form in each for each in fitting)]
 
 
-def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: int | None) -> tuple[Sample, Sample]:
+Samples = tuple[Sample, Sample]
+
+
+def unused_name(name: str, both: Samples) -> str:
+    """A name for a derived field that hides no field of either file."""
+    taken = {column.name.casefold() for each in both for column in each.columns}
+    while name in taken:
+        name += "_"
+    return name
+
+
+def samples(paths: tuple[UPath, UPath], sources: tuple[Source, Source], memory: int | None) -> Samples:
     readings = [
         Reading(path, path.name, source.model_copy(update={"label": source.label or side}), memory=memory)
         for side, path, source in zip(SIDES, paths, sources, strict=True)
     ]
-    left, right = map(_sample, readings, sources)
+    left, right = map(_below_titles, readings, sources)
     for side, reading, own, other in zip(SIDES, readings, (left, right), (right, left), strict=True):
-        if reading.format in ("csv", "tsv", "xlsx") and "header" not in reading.source.model_fields_set:
+        if reading.format in _TABLES and "header" not in reading.source.model_fields_set:
             _check_header(own, other, reading, side)
     return _settled(left, right), _settled(right, left)
 
 
-def _sample(reading: Reading, stated: Source) -> Sample:
+def _below_titles(reading: Reading, stated: Source) -> Sample:
+    """A title as wide as the table passes for its header. A saved run names fields, so there it will not."""
+    if reading.format not in _TABLES or {"header", "skip_rows"} & stated.model_fields_set:
+        return _sample(reading, stated)
+    try:
+        sample = _sample(reading, stated)
+    except BadInput:
+        # Rows of another width are refused only in CSV, and a workbook is slow to open again.
+        if reading.format != "xlsx" and (lower := _further_down(reading, stated)):
+            return lower
+        raise
+    return (_holds_header(sample) and _further_down(reading, stated)) or sample
+
+
+def _further_down(reading: Reading, stated: Source) -> Sample | None:
+    """The table under the first line that has a word above each field of amounts or dates."""
+    for skip in range(1, _MOST_TITLES):
+        with suppress(BadInput):
+            source = reading.source.model_copy(update={"skip_rows": skip})
+            sample = _sample(replace(reading, source=source, warnings=[]), stated, _MOST_TITLES)
+            if _names_measures(sample) and not _holds_header(sample):
+                break
+    else:
+        return None
+    return _sample(replace(reading, source=source, warnings=[]), stated)
+
+
+def _measures(sample: Sample) -> list[Column]:
+    return [c for c in sample.columns if sum(map(is_measure, c.present[:200])) > len(c.present[:200]) * 0.7]
+
+
+def _names_measures(sample: Sample) -> bool:
+    """Whether words stand above its amounts and dates, as they would not in a record."""
+    measures = _measures(sample)
+    return len(measures) > 1 and not any(re.search(r"\d", column.name) for column in measures)
+
+
+def _holds_header(sample: Sample) -> bool:
+    """Whether an early record has words, and not the header's, in every field of amounts or dates."""
+    measures = _measures(sample)
+    return len(measures) > 1 and any(
+        all((value := c.values[row]) and value != c.name and not re.search(r"\d", value) for c in measures)
+        for row in range(min(_MOST_TITLES, sample.rows - 1))
+    )
+
+
+def _sample(reading: Reading, stated: Source, most_rows: int = _MOST_ROWS) -> Sample:
     rows, size, whole, values = 0, 0, True, dict[Field, list[str | None]]()
     with closing(read(reading)) as chunks:
         for chunk in chunks:
@@ -60,7 +122,7 @@ def _sample(reading: Reading, stated: Source) -> Sample:
                 held += [None] * (rows - len(held)) + column.to_pylist()
                 size += column.nbytes
             rows += chunk.rows
-            if rows >= _MOST_ROWS or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
+            if rows >= most_rows or rows * len(values) >= _MOST_CELLS or size >= _MOST_BYTES:
                 whole = False
                 break
     names = [field.name for field in values]
@@ -74,7 +136,7 @@ def _sample(reading: Reading, stated: Source) -> Sample:
     if not columns:
         raise reading.refusal("it has no named fields to suggest a saved run from.")
     found = {name: value for name, value in {"records": reading.records, "sheet": reading.sheet}.items() if value}
-    return Sample(reading.name, rows, whole, columns, found | stated.written())
+    return Sample(reading.name, rows, whole, columns, found | stated.written(), reading)
 
 
 def _can_be_named(name: str, reading: Reading) -> bool:
@@ -83,9 +145,14 @@ def _can_be_named(name: str, reading: Reading) -> bool:
 
 def _check_header(own: Sample, other: Sample, reading: Reading, side: str) -> None:
     """A name that looks like a value shows that the first record was taken for the header."""
+    if _names_measures(own):
+        return
     values = {value for column in (*own.columns, *other.columns) for value in column.distinct}
     # A header may be repeated among the records, and one name may happen to be a value.
     recurring = [column for column in own.columns if column.name in values and not column.is_named_as_id]
+    # So may two: one file's columns "Debit" and "Credit" are the other's flags.
+    if len(recurring) * 2 <= len(own.columns):
+        recurring = [column for column in recurring if column.name in column.distinct]
     known = any(column.is_named_as_id for column in own.columns)
     for column in own.columns:
         shaped = re.search(r"[\d@]", column.name) and _shape(column.name) in map(_shape, column.distinct[:500])
