@@ -1,5 +1,6 @@
 """Saved runs and rule sets, each kept with its history."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -57,7 +58,7 @@ def store(caller: Caller, session: Session, document: SavedRun | RuleSet) -> Ver
         Definition.slug == document.id,
     )
     row = caller.find(session, Definition, *same, Definition.current.is_(True))
-    if not row or row.document != document.written():
+    if not row or json.dumps(row.document) != json.dumps(document.written()):  # the order of `fields` counts
         last = session.scalar(select(func.max(Definition.version)).where(*same)) or 0
         session.execute(update(Definition).where(*same).values(current=False))
         row = Definition(
