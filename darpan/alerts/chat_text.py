@@ -24,7 +24,8 @@ def chat_text(event: Event) -> str:
         sides = summary.left, summary.right
         lines.append(f"Differences: {summary.total_differences:,}")
         lines += [f"Matched: {summary.share_matched} of the records"] * bool(summary.passes)
-        lines += [f"Only in {_plain(side.label)}: {side.only_here:,}" for side in sides]
+        counts = summary.by_type["ONLY_IN_LEFT"], summary.by_type["ONLY_IN_RIGHT"]
+        lines += [f"Only in {_plain(side.label)}: {count:,}" for side, count in zip(sides, counts, strict=True)]
         lines += [f"Dropped from {_plain(s.label)} for a blank key: {s.no_key:,}" for s in sides if s.no_key]
     if event.history:
         lines.append(f"Since earlier batches: {event.history}")

@@ -11,7 +11,8 @@ from darpan.access.caller import Caller, Role
 from darpan.app import App
 from darpan.automations.document import AutomationDocument
 from darpan.runs import batches
-from darpan.sources.origins import Absent, Origin, RemoteFile, Several, Unreachable
+from darpan.runs.placing import Slot, implausible
+from darpan.sources.origins import Absent, Origin, RemoteFile, Several, Unreachable, Unusable
 from darpan.sources.patterns import Dropped, State, Watched, batch_name, day_of
 from darpan.store.automations import Automation, Execution
 from darpan.store.base import as_json, now
@@ -59,14 +60,24 @@ def fire(
 ) -> Execution:
     day = firing.day or day_of(firing.token)
     origins = {side: _origin(document, side, firing) for side in SIDES}
-    covers = batches.midnight(day) if day else now()
+    if day and (problem := implausible(day)):
+        origins, day = dict.fromkeys(SIDES, Unusable(f"{firing}: {problem}")), None
+    covers, window = batches.midnight(day) if day else now(), [moment.isoformat() for moment in firing.window or ()]
+    slot = slot_of(caller, document.id, firing.token, covers, windowed=bool(window))
     if batch := _unfilled(caller, session, document, firing.token, covers.date()):
-        batch.sources, batch.covers = as_json(origins), covers
+        batch.sources = as_json(origins)
+        batches.put(caller, session, batch, slot)
     else:
-        name = batch_name(firing.token)
-        batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, covers, name)
-    batch.window = [moment.isoformat() for moment in firing.window or ()]
+        batch = batches.new_batch(caller, session, document.saved_run, origins, document.members, slot)
+    batch.window = window
     return _execution(caller, session, document.id, batch, firing.token, firing.stamps, trigger, launcher)
+
+
+def slot_of(caller: Caller, automation_id: str, token: str, covers: datetime, *, windowed: bool) -> Slot:
+    """The same day and names again, or the same window, are a correction. Two fixed names say nothing of that."""
+    same = Execution.tenant == caller.tenant, Execution.automation_id == automation_id, Execution.token == token
+    corrected = Batch.id.in_(select(RunResult.batch_id).join(Execution).where(*same))
+    return Slot(covers, "correct" if token or windowed else "add", batch_name(token), corrected)
 
 
 def retry_failures(app: App) -> None:

@@ -11,16 +11,16 @@ from sqlalchemy.orm import Session
 from darpan.access.caller import Caller
 from darpan.automations import archive
 from darpan.automations.document import AutomationDocument
-from darpan.automations.firing import automation_caller, file_origin
+from darpan.automations.firing import automation_caller, file_origin, slot_of
 from darpan.automations.listing import listing_of
 from darpan.automations.pairs import Found, Pair
 from darpan.errors import Refused
 from darpan.runs.attempt import Attempt
-from darpan.runs.batches import free_partition, midnight
+from darpan.runs.batches import midnight, put
 from darpan.sources.background import in_background, retried
 from darpan.sources.connections import open_files
 from darpan.sources.origins import RemoteFile, origins_of
-from darpan.sources.patterns import State, Watched, batch_name, day_of
+from darpan.sources.patterns import State, Watched, day_of
 from darpan.store.automations import Execution
 from darpan.store.base import as_json
 from darpan.store.runs import ACTIVE, RunResult, Status
@@ -56,9 +56,9 @@ def locate_files(attempt: Attempt) -> None:
     with attempt.committing() as (session, _):
         execution, batch = _latest_execution(session, attempt.batch.id), attempt.batch
         _refuse_to_leave_out(session, execution, found, pair)
-        if not batch.window and (day := day_of(pair.token)) and day != batch.covers.date():
-            batch.covers = midnight(day)
-            batch.partition = free_partition(session, batch, batch_name(pair.token))
+        covers = midnight(day) if not batch.window and (day := day_of(pair.token)) else batch.covers
+        slot = slot_of(attempt.caller, automation_id, pair.token, covers, windowed=bool(batch.window))
+        put(attempt.caller, session, batch, slot)
         execution.token = pair.token
         located = {side: file_origin(watched[side], pair.token, files) for side, files in pair.files.items()}
         batch.sources = as_json(origins | located)

@@ -1,8 +1,9 @@
 """The options that several commands share."""
 
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,16 +11,21 @@ if TYPE_CHECKING:
     from darpan.access.caller import Caller
     from darpan_spark.result import Summary
 
-OUT_FORMATS = ("json", "csv", "parquet", "xlsx", "html")
+TABLE_FORMATS = ("json", "csv", "parquet", "xlsx")
+Command = Callable[..., Any]
 
 
-def _writable(_: click.Context, option: click.Parameter, out: Path | None) -> Path | None:
-    formats = [name for name in OUT_FORMATS if name != "html" or option.name == "out"]
-    if out and out.suffix.lower()[1:] not in formats:
-        raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in formats)}.")
-    if out and not out.parent.is_dir():
-        raise click.BadParameter(f"the folder {out.parent} does not exist.")
-    return out
+def file_option(name: str, text: str, formats: Sequence[str] = TABLE_FORMATS) -> Callable[[Command], Command]:
+    """An option that names a file to write."""
+
+    def writable(_: click.Context, __: click.Parameter, out: Path | None) -> Path | None:
+        if out and out.suffix.lower()[1:] not in formats:
+            raise click.BadParameter(f"{out} must end in {', '.join(f'.{name}' for name in formats)}.")
+        if out and not out.parent.is_dir():
+            raise click.BadParameter(f"the folder {out.parent} does not exist.")
+        return out
+
+    return click.option(name, type=click.Path(dir_okay=False, path_type=Path), callback=writable, help=text)
 
 
 output_format = click.option(
@@ -29,18 +35,12 @@ output_format = click.option(
     default="table",
     show_default=True,
 )
-out = click.option(
+out = file_option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_writable,
-    help="Write every difference to this .json, .csv, .parquet or .xlsx file, or a report to this .html file.",
+    "Write every difference to this .json, .csv, .parquet or .xlsx file, or a report to this .html file.",
+    (*TABLE_FORMATS, "html"),
 )
-matches = click.option(
-    "--matches",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_writable,
-    help="Write each record that a pass matched to this .json, .csv, .parquet or .xlsx file.",
-)
+matches = file_option("--matches", "Write each record that a pass matched to this .json, .csv, .parquet or .xlsx file.")
 tenant = click.option("--tenant", default="default", show_default=True, metavar="SLUG")
 DAY = click.DateTime(["%Y-%m-%d"])
 members = click.option("--members", nargs=2, metavar="A B", help="The two members of a mapping to compare.")

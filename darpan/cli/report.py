@@ -2,7 +2,8 @@
 
 import secrets
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,7 +16,7 @@ from darpan_spark.output.exports import WRITERS
 from darpan_spark.output.exports.as_matches import MATCH_WRITERS
 from darpan_spark.output.published import Output, as_dicts
 from darpan_spark.output.report.figures import where_rows_went
-from darpan_spark.result import Result
+from darpan_spark.result import Result, RollForward
 
 if TYPE_CHECKING:
     from darpan.access.caller import Caller
@@ -28,9 +29,9 @@ def report(output: Output, output_format: str, out: Path | None, matches: Path |
     for warning in result.warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
     if out:
-        _write(output, out, WRITERS)
+        write_whole(out, partial(WRITERS[out.suffix.lower()[1:]], output))
     if matches:
-        _write(output, matches, MATCH_WRITERS)
+        write_whole(matches, partial(MATCH_WRITERS[matches.suffix.lower()[1:]], output))
     if output_format == "table":
         _print_summary(result)
         _print_first_differences(output, out)
@@ -48,22 +49,31 @@ def report_stored(caller: "Caller", output_id: str, output_format: str, out: Pat
     if output_format == "table":
         descriptor, history, made_by = (output.extra[name] for name in ("output", "history", "definitions"))
         versions = " and ".join(f"{each.id} version {each.version}" for each in made_by)
+        if any(each.start.count for each in output.extra["roll_forward"]):
+            print_roll_forward(output.extra["roll_forward"])
         click.echo(f"\nSince earlier batches: {history}." if history else "")
         click.echo(f"Output {descriptor.id} of run result {descriptor.run_result}, made by {versions}.")
     return code
 
 
-def _write(output: Output, out: Path, writers: Mapping[str, Callable[[Output, BinaryIO], None]]) -> None:
+def print_roll_forward(rolled: Sequence[RollForward]) -> None:
+    for each in rolled:
+        click.echo()
+        lines = [(title, items.count, items.amount) for title, items in each.lines.items()]
+        print_table([f"Roll-forward of {each.rule}", "Items", "Amount"], lines, (1, 2))
+
+
+def write_whole(out: Path, write: Callable[[BinaryIO], None]) -> None:
     """A reader of `out` never sees half a result."""
-    partial = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
+    unfinished = out.with_name(f".darpan-{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("wb") as file:
-            writers[out.suffix.lower()[1:]](output, file)
-        partial.replace(out)
+        with unfinished.open("wb") as file:
+            write(file)
+        unfinished.replace(out)
     except OSError as error:
         raise DarpanError(f"{out} could not be written: {error.strerror or error}.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 def _print_summary(result: Result) -> None:
@@ -72,6 +82,8 @@ def _print_summary(result: Result) -> None:
     clean = result.status == "SUCCESS" and summary.agrees
     click.secho(f"{result.verdict}\n", bold=True, fg="green" if clean else "yellow")
     rows = [("Rows", left.rows, right.rows), ("Matched", summary.matched, summary.matched)]
+    if left.brought_forward + right.brought_forward:
+        rows.insert(1, ("Brought forward", left.brought_forward, right.brought_forward))
     went = [(title, getattr(left, name), getattr(right, name)) for name, title in where_rows_went(summary).items()]
     print_table(["", left.label, right.label], [*rows, went[0], *(row for row in went[1:] if any(row[1:]))], (1, 2))
     if summary.passes:
@@ -159,7 +171,8 @@ def _row(difference: Mapping[str, Any], result: Result) -> tuple[str, ...]:
         f"row {difference['row']:,}" if side == difference["side"] else _offers(difference)
         for side in ("left", "right")
     )
-    return "duplicated key" if difference["type"] == "DUPLICATE_KEY" else f"only in {label}", key, *cells
+    kinds = {"DUPLICATE_KEY": "duplicated key", "CHANGED_RECORD": "changed record"}
+    return kinds.get(difference["type"], f"only in {label}"), key, *cells
 
 
 def _offers(difference: Mapping[str, Any]) -> str:

@@ -2,13 +2,18 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from darpan.cli import options
 from darpan_spark.errors import DarpanError, counted
 
-_COLUMNS = ("id", "saved_run", "status", "differences", "history", "covers", "created_at", "message")
+if TYPE_CHECKING:
+    from darpan.access.caller import Caller
+    from darpan.runs.placing import SameDay
+
+_COLUMNS = ("id", "saved_run", "status", "differences", "history", "covers", "created_at", "message", "mark")
 
 
 @click.command()
@@ -21,6 +26,8 @@ _COLUMNS = ("id", "saved_run", "status", "differences", "history", "covers", "cr
     type=options.DAY,
     help="The day that the files cover; by default the date in their names, or now.",
 )
+@click.option("--replace", is_flag=True, help="These files correct the batch that their day already has.")
+@click.option("--add", is_flag=True, help="These files hold further records of a day that already has a batch.")
 @options.tenant
 @options.output_format
 @options.out
@@ -31,6 +38,8 @@ def run(
     right: Path,
     members: tuple[str, str] | None,
     covers: datetime | None,
+    replace: bool,
+    add: bool,
     tenant: str,
     output_format: str,
     out: Path | None,
@@ -45,13 +54,16 @@ def run(
     darpan run orders shop.json erp.csv --out differences.xlsx
     """
     options.protect_inputs(out, matches, left, right)
+    if replace and add:
+        raise click.UsageError("Give --replace or --add, but not both.")
     from darpan.cli.progress import following
     from darpan.cli.report import report_stored
     from darpan.runs import batches, endings, results
     from darpan.store.runs import Launcher
 
     caller, day = options.operator(tenant), covers.date() if covers else None
-    started = batches.start_from_paths(caller, saved_run, [left, right], Launcher.CALLER, members or (), day)
+    same_day: SameDay = "replace" if replace else "add" if add else "ask"
+    started = batches.start_from_paths(caller, saved_run, [left, right], Launcher.CALLER, members or (), day, same_day)
     try:
         with following(lambda: results.get_result(caller, started.id).stage):
             from darpan_dagster.launching.execute import execute_and_alert
@@ -62,9 +74,16 @@ def run(
     result = results.get_result(caller, started.id)
     if not result.output_id:
         raise DarpanError(f"{result.message}\nRun result {result.id} is {result.status}.")
-    if result.status == "SUCCESS" and not result.history:
-        click.echo("warning: the comparison with earlier batches failed. Dagster's UI says why.", err=True)
-    return report_stored(caller, result.output_id, output_format, out, matches)
+    code = report_stored(caller, result.output_id, output_format, out, matches)
+    require_caught_up(caller, result.id)
+    return code
+
+
+def require_caught_up(caller: "Caller", result_id: str) -> None:
+    from darpan.runs import results
+
+    if partition := results.left_stale(caller, result_id):
+        raise DarpanError(f"batch {partition} depends on this one, and could not be redone. `darpan runs` says why.")
 
 
 @click.command()
@@ -114,16 +133,23 @@ def rerun(
     caller, done = options.operator(tenant), []
     wanted = batches.to_rerun(caller, saved_run, since.date() if since else None, until.date() if until else None)
     click.echo(f"Rerunning {len(wanted):,} batch{'' if len(wanted) == 1 else 'es'}.", err=True)
+    last = {tuple(batch.members): batch for batch in wanted}
     for batch in wanted:
         result_id = batches.start_rerun(caller, batch).id
-        execute_and_alert(caller.app, result_id, rules_only=bool(start))
+        execute_and_alert(
+            caller.app, result_id, rules_only=bool(start), followed=batch is not last[tuple(batch.members)]
+        )
         done.append(result := results.get_result(caller, result_id))
         if not result.output_id:
             click.echo(f"error: {result.batch}: {result.message}", err=True)
         if result.status == "CANCELLED":
             break
     print_rows(done, _COLUMNS, output_format)
-    return 0 if all(result.output_id for result in done) else 2
+    if not all(result.output_id for result in done):
+        return 2
+    for result in done[-1:]:
+        require_caught_up(caller, result.id)
+    return 0
 
 
 @click.command()

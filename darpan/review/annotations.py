@@ -1,137 +1,72 @@
 """Assign a difference, leave a note on it, or accept it. Outputs themselves never change."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
+
+from sqlalchemy import select, update
 
 from darpan.access.caller import Caller, Role
 from darpan.errors import NotFound, Refused
-from darpan.runs.outputs import own_output
+from darpan.history.chain import Chain
+from darpan.history.reviews import Review, known_as
+from darpan.history.stored import Opened
+from darpan.review.differences import reviewed
+from darpan.review.withdraw import start_redo
 from darpan.store.access import Membership
-from darpan.store.base import as_json, digest
+from darpan.store.base import as_json
 from darpan.store.history import Annotation, StoredHistory
-from darpan.store.runs import Batch, GeneratedOutput
-from darpan_spark.open_items.history import STATES, History, known_as
+from darpan.store.runs import Batch, Launcher
+from darpan_spark.open_items.history import STANDING
 from darpan_spark.output import browse
-from darpan_spark.output.published import Output
-from darpan_spark.result import HistoryCounts
 
 Action = Literal["assign", "note", "accept", "reopen"]
 MAX_TEXT = 2000
 
 
-@dataclass(frozen=True)
-class Event:
-    action: str
-    text: str
-    by: str
-    at: datetime
-
-
-@dataclass(frozen=True)
-class Review:
-    """What people have done about one difference, oldest first, and how that leaves it."""
-
-    id: str  # of the difference with these values
-    events: tuple[Event, ...]
-    assignee: str | None
-    accepted: Event | None
-    lapsed: bool  # it was accepted with other values
-
-
 def annotate(caller: Caller, output_id: str, compare_id: str, difference_id: str, action: Action, text: str) -> Review:
-    """`text` is the user to assign (blank for nobody), the note, or the reason for accepting."""
+    """`text` is the user to assign (blank for nobody), the note, or the reason for accepting.
+
+    Unless batches are snapshots, accepting writes the item off after this batch, so any later ones are redone.
+    """
     caller.require(Role.MEMBER)
     text = text.replace("\0", "").strip()
     if len(text) > MAX_TEXT or (action in ("note", "accept") and not text):
         raise Refused(f"{'a reason' if action == 'accept' else 'a note'} needs 1 to {MAX_TEXT:,} characters.")
-    with caller.read() as session:
-        output = own_output(caller, session, output_id)
-        batch = session.get_one(Batch, output.batch_id)
-        history = caller.find(session, StoredHistory, StoredHistory.output_id == output.id)
-    storage = caller.app.storage
-    paths = (
-        History(storage / history.location).parts if history else [Output(storage / output.location).differences_file]
-    )
-    row = next((r for r in browse.with_keys(paths, [compare_id]) if "-".join(_ids(batch, r)) == difference_id), None)
-    if not row:
+    shown = reviewed(caller, output_id)
+    batch, reviews = shown.batch, shown.reviews
+    rows = browse.with_keys(shown.history.parts if shown.history else [shown.output.differences_file], [compare_id])
+    named = (row for row in rows if "-".join(reviews.ids(row)) == difference_id)
+    if not (row := min(named, key=lambda row: row.get("state") not in STANDING, default=None)):
         raise NotFound(f'there is no difference "{difference_id}" in this output.')
+    if action == "accept" and row.get("state", "new") not in STANDING:
+        raise Refused("this difference is closed, so there is nothing to accept.")
+    annotation = Annotation(tenant=caller.tenant, saved_run_id=batch.saved_run_id, created_by=caller.name)
+    annotation.action, annotation.text, annotation.compare_id = action, text, known_as(row).encode()
+    annotation.place, annotation.since, annotation.identified_by = batch.place, row.get("since"), reviews.identified_by
+    undone = reviews.acceptance(row) if action == "reopen" else None
+    annotation.difference, annotation.values = (undone.difference, undone.values) if undone else reviews.ids(row)
+    changes_later = not shown.snapshot and (action == "accept" or undone)
     with caller.write(Role.MEMBER) as session:
         if action == "assign" and text:
             caller.get(session, Membership, f'user "{text}" in this tenant', Membership.user == text)
-        annotation = Annotation(tenant=caller.tenant, saved_run_id=batch.saved_run_id, created_by=caller.name)
-        annotation.difference, annotation.values = _ids(batch, row)
-        annotation.compare_id = (row.get("identity") or compare_id).encode()  # by which `counts_of` finds it
-        annotation.action, annotation.text = action, text
+        if changes_later:
+            Chain.around(session, batch).refuse_if_fixed((undone and undone.place) or batch.place, itself=False)
         session.add(annotation)
+        if changes_later:
+            start_redo(caller, session, batch, Launcher.SERVER)
     if action in ("accept", "reopen"):
-        _recount(caller, batch, output)
-    return reviews(caller, batch, [row])[0]
+        _recount(caller, batch, shown.result_id, row.get("since") or "")
+    return reviewed(caller, output_id).reviews.of(row)
 
 
-def reviews(caller: Caller, batch: Batch, differences: Sequence[Mapping[str, Any]]) -> list[Review]:
-    ids = [_ids(batch, each) for each in differences]
-    mine = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id).order_by(Annotation.created_at)
-    if len(ids) <= 1000:
-        mine = mine.where(Annotation.difference.in_({difference for difference, _ in ids}))
-    by_difference = defaultdict(list)
+def _recount(caller: Caller, batch: Batch, result_id: str, since: str) -> None:
+    """Of this result, and of the batches since the difference's first day. Replaced results keep their counts."""
     with caller.read() as session:
-        for annotation in session.scalars(mine):
-            by_difference[annotation.difference].append(annotation)
-    return [_review(difference, values, by_difference[difference]) for difference, values in ids]
-
-
-def counts_of(caller: Caller, batch: Batch, history: History) -> HistoryCounts:
-    with caller.read() as session:
-        accepts = caller.own(Annotation, Annotation.saved_run_id == batch.saved_run_id, Annotation.action == "accept")
-        keys = {annotation.compare_id.decode() for annotation in session.scalars(accepts)}
-    found = [row for row in browse.with_keys(history.parts, keys) if "identity" not in row]
-    found += browse.with_keys(history.parts, keys, by="identity")
-    standing = [row for row in found if row["state"] in ("new", "open")]
-    accepted = sum(bool(review.accepted) for review in reviews(caller, batch, standing))
-    return HistoryCounts(**{state: len(history.span(state)) for state in STATES}, accepted=accepted)
-
-
-def _recount(caller: Caller, batch: Batch, output: GeneratedOutput) -> None:
-    """Bring the counts of this output, and of the saved run's latest, up to date."""
-    histories = (
-        caller.own(StoredHistory)
-        .add_columns(Batch)
-        .join_from(StoredHistory, GeneratedOutput)
-        .join(Batch, Batch.id == GeneratedOutput.batch_id)
-    )
-    latest = histories.where(Batch.saved_run_id == batch.saved_run_id).order_by(
-        Batch.covers.desc(), StoredHistory.created_at.desc()
-    )
-    with caller.read() as session:
-        rows = {
-            *session.execute(histories.where(StoredHistory.output_id == output.id)),
-            *session.execute(latest.limit(1)),
+        ids = [link.history_id for link in Chain.around(session, batch).links if link.place >= since]
+        wanted = StoredHistory.id.in_(ids) | (StoredHistory.run_result_id == result_id)
+        opened = {
+            row.id: Opened.of(caller.app, session, row) for row in session.scalars(select(StoredHistory).where(wanted))
         }
-    for history, its_batch in rows:
-        counts = counts_of(caller, its_batch, History(caller.app.storage / history.location))
-        with caller.write(Role.MEMBER) as session:
-            if row := session.get(StoredHistory, history.id):
-                row.counts = as_json(counts)
-
-
-def _ids(batch: Batch, difference: Mapping[str, Any]) -> tuple[str, str]:
-    """What makes it the same difference from day to day, and what its values are today."""
-    record = {name.casefold(): value for name, value in (difference.get("record") or {}).items() if value}
-    values = [difference.get("side"), record, difference.get("left_value"), difference.get("right_value")]
-    identity = [batch.members, difference["type"], known_as(difference), difference.get("rule")]
-    return digest(identity)[:24], digest(values)[:24]
-
-
-def _review(difference: str, values: str, annotations: Sequence[Annotation]) -> Review:
-    events = tuple(Event(each.action, each.text, each.created_by, each.created_at) for each in annotations)
-    assignee, verdicts = None, {}
-    for annotation, event in zip(annotations, events, strict=True):
-        if event.action == "assign":
-            assignee = event.text or None
-        elif event.action != "note":
-            verdicts[annotation.values] = event if event.action == "accept" else None
-    lapsed = values not in verdicts and any(verdicts.values())
-    return Review(f"{difference}-{values}", events, assignee, verdicts.get(values), lapsed)
+    counts = {history_id: as_json(each.reviews.counts()) for history_id, each in opened.items() if each}
+    with caller.write(Role.MEMBER) as session:
+        for history_id, its in counts.items():
+            session.execute(update(StoredHistory).where(StoredHistory.id == history_id).values(counts=its))

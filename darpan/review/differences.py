@@ -2,29 +2,59 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 from darpan.access.caller import Caller
-from darpan.review.annotations import Review, reviews
+from darpan.history.reviews import Review, Reviews, Row
+from darpan.history.stored import Opened
 from darpan.runs.outputs import open_output, own_output
-from darpan.store.history import StoredHistory
 from darpan.store.paging import Page, Paging
 from darpan.store.runs import Batch
-from darpan_spark.open_items.history import History, State, known_as
+from darpan_spark.model import Comparison
+from darpan_spark.open_items.history import STANDING, History, State
 from darpan_spark.output import browse
 from darpan_spark.output.matches import with_candidates
+from darpan_spark.output.published import Output
 from darpan_spark.result import DifferenceType
 
-_IDENTITY = ["type", "compare_id", "rule", "side", "identity"]
+_WHICH = ["type", "compare_id", "rule", "side", "row", "identity"]
+_OF_HISTORY = ("state", "since", "remark")
 
 
 @dataclass(frozen=True)
 class Difference:
     fields: dict[str, Any]  # as in the JSON result
-    state: State | None  # none until the history has been computed
+    state: State | None  # none if its result has no history
     since: date | None
-    age_days: int | None  # as of this output's batch
+    age_days: int | None
     review: Review
+
+    @classmethod
+    def of(cls, row: Row, reviews: Reviews, day: date) -> Self:
+        since = date.fromisoformat(row["since"]) if "since" in row else None
+        fields = {name: value for name, value in row.items() if name not in ("state", "since")}
+        return cls(fields, row.get("state"), since, (day - since).days if since else None, reviews.of(row))
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    result_id: str
+    batch: Batch
+    snapshot: bool
+    output: Output
+    history: History | None
+    reviews: Reviews
+
+
+def reviewed(caller: Caller, output_id: str) -> Reviewed:
+    output = open_output(caller, output_id)
+    with caller.read() as session:
+        row = own_output(caller, session, output_id)
+        batch, opened = session.get_one(Batch, row.batch_id), Opened.of_result(caller.app, session, row.run_result_id)
+        comparison = opened.comparison if opened else Comparison.model_validate(row.comparison)
+        reviews = opened.reviews if opened else Reviews(session, batch, comparison, None)
+    history = opened.history if opened else None
+    return Reviewed(row.run_result_id, batch, comparison.batches == "snapshot", output, history, reviews)
 
 
 def page(
@@ -35,34 +65,20 @@ def page(
     rule: str | None = None,
     state: State | None = None,
 ) -> Page[Difference]:
-    """With `state`, the page is of the history, which also holds differences of earlier batches."""
-    output = open_output(caller, output_id)
-    with caller.read() as session:
-        row = own_output(caller, session, output_id)
-        batch = session.get_one(Batch, row.batch_id)
-        stored = caller.find(session, StoredHistory, StoredHistory.output_id == row.id)
-    history = History(caller.app.storage / stored.location) if stored else None
+    """With `state`, the page is of the history, which also holds what the batch closed or could not check."""
+    shown = reviewed(caller, output_id)
+    output, history = shown.output, shown.history
     if state:
         paths, span = (history.parts, history.span(state, kind, rule)) if history else ([], range(0))
     else:
         paths, span = [output.differences_file], output.span(kind, rule)
     rows, total = browse.page(paths, span, paging.query, paging.offset, paging.size)
-    for each in rows:  # the candidates of an earlier batch's difference are rows of other files
-        if "candidates" in each and (each["batch"] != output.result.batch or each.get("state") == "resolved"):
-            del each["candidates"]
     with_candidates(output, rows)
-    entries = rows
     if history and not state:
-        entries = browse.with_keys(history.parts, {each["compare_id"] for each in rows}, [*_IDENTITY, "state", "since"])
-    known = {_identity(each): (each["state"], date.fromisoformat(each["since"])) for each in entries if "state" in each}
-    items = []
-    for each, review in zip(rows, reviews(caller, batch, rows), strict=True):
-        its_state, since = known.get(_identity(each), (None, None))
-        fields = {name: value for name, value in each.items() if name not in ("state", "since")}
-        items.append(
-            Difference(fields, its_state, since, (batch.covers.date() - since).days if since else None, review)
-        )
-    return Page(items, total, paging)
+        entries = browse.with_keys(history.parts, {each["compare_id"] for each in rows}, [*_WHICH, *_OF_HISTORY])
+        known = {_which(each): each for each in entries if each["state"] in (*STANDING, "settled")}
+        rows = [{**known.get(_which(each), {}), **each} for each in rows]
+    return Page([Difference.of(each, shown.reviews, shown.batch.covers.date()) for each in rows], total, paging)
 
 
 def dropped(caller: Caller, output_id: str, paging: Paging) -> Page[dict[str, Any]]:
@@ -72,5 +88,5 @@ def dropped(caller: Caller, output_id: str, paging: Paging) -> Page[dict[str, An
     return Page(*browse.page([output.dropped_file], everything, "", paging.offset, paging.size), paging)
 
 
-def _identity(difference: dict[str, Any]) -> tuple[Any, ...]:
-    return difference["type"], difference.get("rule"), known_as(difference)
+def _which(difference: Row) -> tuple[Any, ...]:
+    return tuple(map(difference.get, _WHICH))

@@ -38,28 +38,30 @@ def standings(caller: Caller, versions: list[Version] | None = None) -> list[Sta
     latest, reconciled = _ranked(caller, slugs, list(Status)), _ranked(caller, slugs, [Status.SUCCESS])
     newest = viewed(caller).where(RunResult.id.in_(select(latest.c.id).where(latest.c.place == 1)))
     points = (
-        select(RunResult.saved_run_id, RunResult.batch_id, Batch.covers, RunResult.summary)
+        select(RunResult.saved_run_id, Batch.place, Batch.covers, RunResult.summary)
         .join(Batch)
         .where(RunResult.id.in_(select(reconciled.c.id).where(reconciled.c.place <= TREND_BATCHES)))
-        .order_by(Batch.covers, Batch.created_at, RunResult.created_at)
+        .order_by(Batch.place, Batch.created_at, RunResult.created_at)
     )
     trends: dict[str, dict[str, Point]] = defaultdict(dict)
     with caller.read() as session:
         rows = session.execute(newest.order_by(RunResult.created_at))
         last = {row[0].saved_run_id: ResultView.of(*row) for row in rows}
-        for slug, batch_id, covers, summary in session.execute(points):  # a rerun replaces its batch's point
+        for slug, place, covers, summary in session.execute(points):  # a rerun or correction replaces its batch's point
             if summary:
-                trends[slug][batch_id] = Point(covers, summary["total_differences"])
+                trends[slug][place] = Point(covers, summary["total_differences"])
     return [Standing(each, last.get(each.id), list(trends[each.id].values())) for each in versions]
 
 
 def superseded_by(caller: Caller, result_id: str) -> str | None:
-    """The newest later run result of the same batch that has an output."""
+    """The newest later run result that has an output, of the same batch or of its correction."""
     with caller.read() as session:
         result = own_result(caller, session, result_id)
+        batch = session.get_one(Batch, result.batch_id)
+        same = Batch.saved_run_id == batch.saved_run_id, Batch.place == batch.place, Batch.withdrawn_by.is_(None)
         later = caller.own(
             GeneratedOutput,
-            GeneratedOutput.batch_id == result.batch_id,
+            GeneratedOutput.batch_id.in_(select(Batch.id).where(*same, Batch.created_at >= batch.created_at)),
             GeneratedOutput.run_result_id != result.id,
             GeneratedOutput.created_at > (result.finished_at or result.created_at),
         )
@@ -82,9 +84,9 @@ def other_tenant_with(caller: Caller, result_id: str) -> TenantView | None:
 
 def _ranked(caller: Caller, slugs: list[str], statuses: list[Status]) -> Subquery:
     """Run results with the place of their batch in its saved run, from the latest."""
-    order = Batch.covers.desc(), Batch.created_at.desc()
+    order = Batch.place.desc(), Batch.created_at.desc()
     place = func.dense_rank().over(partition_by=RunResult.saved_run_id, order_by=order)
-    mine = RunResult.tenant == caller.tenant, RunResult.saved_run_id.in_(slugs)
+    mine = RunResult.tenant == caller.tenant, RunResult.saved_run_id.in_(slugs), Batch.withdrawn_by.is_(None)
     return (
         select(RunResult.id, place.label("place")).join(Batch).where(*mine, RunResult.status.in_(statuses)).subquery()
     )

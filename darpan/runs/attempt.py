@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from threading import Event, Thread
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -27,6 +27,9 @@ from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigge
 from darpan_spark.errors import BadInput, DarpanError, InvalidDefinition, MissingFiles, RuleFailed, private
 from darpan_spark.model import Comparison
 from darpan_spark.runtime import progress
+
+if TYPE_CHECKING:
+    from darpan.history.stored import Footing
 
 _OF_A_RULE = (BadInput, InvalidDefinition, RuleFailed)
 # Another try would end the same way.
@@ -47,6 +50,7 @@ class Run(Protocol):
     result_id: str | None  # if the run was launched for a pending run result
     publishes: bool  # it includes generated_outputs
 
+    def is_followed(self) -> bool: ...  # by runs of other batches, of which the last will redo what is stale
     def is_cancelled(self) -> bool: ...
     def report_cancelling(self) -> None: ...
     def report_ended(self, reason: str) -> None: ...
@@ -75,6 +79,12 @@ class Attempt:
     @property
     def comparison(self) -> Comparison:
         return self.resolved.comparison
+
+    @cached_property
+    def footing(self) -> "Footing":
+        from darpan.history.stored import Footing  # Arrow is slow to import
+
+        return Footing.of(self.app, self.batch, snapshot=self.comparison.batches == "snapshot")
 
     @contextmanager
     def stage(self, asset: str) -> Iterator[None]:
@@ -136,7 +146,11 @@ class Attempt:
         return result
 
     def _claim(self) -> None:
-        """Wait until no other run holds the batch."""
+        """Wait until no other run holds the batch, nor any of the saved run's if each depends on the one before."""
+        others = Batch.id == self.batch.id
+        if not (self._claimed or self.outcome) and self.comparison.batches != "snapshot":
+            others = (Batch.tenant == self.batch.tenant) & (Batch.saved_run_id == self.batch.saved_run_id)
+        held = select(Batch).where(others, Batch.claimed_by != self._holder)
         while not self._claimed:
             with self.app.db.write() as session:
                 self.batch = session.get_one(Batch, self.batch.id)
@@ -145,7 +159,7 @@ class Attempt:
                     raise KeyboardInterrupt
                 if result and result.status not in ACTIVE:
                     raise Superseded(f"the run result has already ended, as {result.status}.")
-                self._claimed = not workers.is_held(self.batch)
+                self._claimed = not any(map(workers.is_held, session.scalars(held)))
                 if self._claimed:
                     self.batch.claimed_by, self.batch.claimed_at = self._holder, now()
                 if result:

@@ -12,12 +12,13 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from darpan.access.caller import Caller, Role
-from darpan.errors import OverLimit
-from darpan.runs import workers
+from darpan.errors import OverLimit, Refused
+from darpan.runs import results, workers
+from darpan.runs.placing import SameDay, Slot, implausible, place_of
 from darpan.saved_runs import versions as saved_runs
 from darpan.sources.origins import LocalFile, Origin, Uploaded, origins_of
 from darpan.store.access import Upload
-from darpan.store.base import as_json, now
+from darpan.store.base import as_json, new_id, now
 from darpan.store.runs import ACTIVE, Batch, Launcher, RunResult, Status, Trigger
 from darpan_spark.model import Source
 from darpan_spark.sides import SIDES, Side
@@ -30,10 +31,12 @@ def start_from_paths(
     launcher: Launcher,
     members: Sequence[str] = (),
     covers: date | None = None,
+    same_day: SameDay = "ask",
 ) -> RunResult:
     with caller.write(Role.OPERATOR) as session:
         origins = {side: LocalFile(str(path.absolute())) for side, path in zip(SIDES, paths, strict=True)}
-        batch = new_batch(caller, session, saved_run_id, origins, members, _covered(covers, [p.name for p in paths]))
+        day = _covered(covers, [path.name for path in paths])
+        batch = new_batch(caller, session, saved_run_id, origins, members, _by_hand(day, same_day))
         return new_result(caller, session, batch, Trigger.MANUAL, launcher)
 
 
@@ -43,6 +46,7 @@ def start_from_uploads(
     upload_ids: Sequence[str],
     members: Sequence[str] = (),
     covers: date | None = None,
+    same_day: SameDay = "ask",
 ) -> RunResult:
     """The server launches the run."""
     with caller.write(Role.MEMBER) as session:
@@ -53,7 +57,8 @@ def start_from_uploads(
             for side, each in ids.items()
         }
         day = _covered(covers, [original["name"] for original in originals.values()])
-        batch = new_batch(caller, session, saved_run_id, {s: Uploaded(each) for s, each in ids.items()}, members, day)
+        origins = {side: Uploaded(each) for side, each in ids.items()}
+        batch = new_batch(caller, session, saved_run_id, origins, members, _by_hand(day, same_day))
         batch.originals = as_json(originals)
         return new_result(caller, session, batch, Trigger.MANUAL, Launcher.SERVER)
 
@@ -61,16 +66,17 @@ def start_from_uploads(
 def to_rerun(caller: Caller, saved_run_id: str, since: date | None, until: date | None) -> list[Batch]:
     """The batches whose inputs are kept and that cover a day in a range, both ends included, oldest first."""
     caller.require(Role.OPERATOR)
-    wanted = caller.own(Batch, Batch.saved_run_id == saved_run_id).order_by(Batch.covers, Batch.created_at)
+    wanted = caller.own(Batch, Batch.saved_run_id == saved_run_id).where(
+        Batch.withdrawn_by.is_(None), results.replacement().is_(None)
+    )
     if since:
         wanted = wanted.where(Batch.covers >= midnight(since))
     if until:
         wanted = wanted.where(Batch.covers < midnight(until) + timedelta(days=1))
     with caller.read() as session:
         saved_runs.current(caller, session, saved_run_id)
-        return [
-            batch for batch in session.scalars(wanted).all() if batch.originals and not nothing_to_redo(session, batch)
-        ]
+        found = sorted(session.scalars(wanted), key=lambda batch: (batch.place, batch.created_at))
+        return [batch for batch in found if batch.originals and not nothing_to_redo(session, batch)]
 
 
 def start_rerun(caller: Caller, batch: Batch) -> RunResult:
@@ -84,30 +90,35 @@ def new_batch(
     saved_run_id: str,
     origins: Mapping[Side, Origin],
     members: Sequence[str],
-    covers: datetime,
-    name: str = "",
+    slot: Slot,
 ) -> Batch:
-    picked = saved_runs.resolve(caller, session, saved_run_id, members).saved_run.pick(members)
-    key = f"{caller.tenant}/{saved_run_id}/{covers.astimezone(UTC):%Y-%m-%dT%H%M%SZ}"
-    batch = Batch(
-        tenant=caller.tenant,
-        key=_free(session, Batch.key, key, "-"),
-        saved_run_id=saved_run_id,
-        members=list(picked),
-        covers=covers,
-        sources=as_json(origins),
-    )
-    batch.partition = free_partition(session, batch, name)
+    saved_run = saved_runs.resolve(caller, session, saved_run_id, members).saved_run
+    key = f"{caller.tenant}/{saved_run_id}/{slot.covers.astimezone(UTC):%Y-%m-%dT%H%M%SZ}"
+    batch = Batch(id=new_id(), tenant=caller.tenant, saved_run_id=saved_run_id, sources=as_json(origins))
+    batch.key, batch.members = _free(session, Batch.key, key, "-"), list(saved_run.pick(members))
+    put(caller, session, batch, slot)
     session.add(batch)
     session.flush()
     return batch
+
+
+def put(caller: Caller, session: Session, batch: Batch, slot: Slot) -> None:
+    """Give a batch its day and its place among the others. Its partition stays while its day does."""
+    if problem := implausible(slot.covers.date()):
+        raise Refused(problem)
+    saved_run = saved_runs.resolve(caller, session, batch.saved_run_id, batch.members).saved_run
+    moved = not batch.partition or batch.covers.date() != slot.covers.date()
+    batch.covers, batch.name = slot.covers, slot.name
+    batch.place = place_of(session, batch, saved_run, slot)
+    if moved:
+        batch.partition = _free_partition(session, batch)
 
 
 def new_result(caller: Caller, session: Session, batch: Batch, trigger: Trigger, launcher: Launcher) -> RunResult:
     if launcher == Launcher.SERVER:
         limit = caller.app.settings.runs_per_tenant
         active = caller.own(RunResult, RunResult.status.in_(ACTIVE), RunResult.launcher == launcher).subquery()
-        if (session.scalar(select(func.count()).select_from(active)) or 0) >= limit:
+        if trigger != Trigger.RERUN and (session.scalar(select(func.count()).select_from(active)) or 0) >= limit:
             raise OverLimit(f"this tenant already has {limit} runs waiting or running. Try again when one ends.")
     result = RunResult(
         tenant=caller.tenant,
@@ -132,9 +143,9 @@ def resolve(caller: Caller, session: Session, batch: Batch) -> saved_runs.Resolv
     return replace(resolved, comparison=resolved.comparison.model_copy(update=sources))
 
 
-def free_partition(session: Session, batch: Batch, name: str = "") -> str:
+def _free_partition(session: Session, batch: Batch) -> str:
     """The day, then the batch's name and its members if it has any, then a number if that is taken."""
-    words = (re.sub(r"[^\w-]+", "-", each)[:60] for each in (name, "-".join(batch.members)) if each)
+    words = (re.sub(r"[^\w-]+", "-", each)[:60] for each in (batch.name, "-".join(batch.members)) if each)
     wanted = "_".join([f"{batch.covers.astimezone(UTC):%Y-%m-%d}", *words])
     same = Batch.tenant == batch.tenant, Batch.saved_run_id == batch.saved_run_id
     return _free(session, Batch.partition, wanted, "_", *same)
@@ -168,10 +179,15 @@ def _free(
     )
 
 
-def _covered(given: date | None, names: Sequence[str]) -> datetime:
-    """The given day; else the one date that the files' names hold; else the present."""
+def _by_hand(day: date | None, same_day: SameDay) -> Slot:
+    """Without a day a batch covers the present, and nobody is asked about today's other batches."""
+    return Slot(midnight(day), same_day) if day else Slot(now(), "add" if same_day == "ask" else same_day)
+
+
+def _covered(given: date | None, names: Sequence[str]) -> date | None:
+    """The given day; else the one date that the files' names hold."""
     named = {"-".join(match) for name in names for match in re.findall(r"(20\d\d)-(\d\d)-(\d\d)", name)}
     if not given and len(named) == 1:
         with suppress(ValueError):
             given = date.fromisoformat(named.pop())
-    return midnight(given) if given else now()
+    return given

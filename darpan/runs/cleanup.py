@@ -8,6 +8,7 @@ from sqlalchemy import delete, func, select
 
 from darpan.access.caller import operator
 from darpan.app import App
+from darpan.history.stored import release_unneeded
 from darpan.runs import outputs, workers
 from darpan.runs.workers import is_held
 from darpan.store.access import SignInAttempt, Token, Upload
@@ -21,7 +22,7 @@ UPLOADS_LAST = timedelta(days=1)
 
 def clean_up(app: App) -> int:
     """Says how many files and folders went."""
-    released = _expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
+    released = expire(app, now() - timedelta(app.settings.retention_days)) if app.settings.retention_days else set()
     with app.db.read() as session:
         tenants = session.scalars(select(Tenant.slug)).all()
     # Listed before the database is read, so that whatever is committed meanwhile counts as in use.
@@ -37,12 +38,14 @@ def clean_up(app: App) -> int:
         session.execute(delete(SignInAttempt).where(SignInAttempt.created_at < now() - timedelta(1)))
         old_uploads = delete(Upload).where(Upload.created_at < now() - UPLOADS_LAST).returning(Upload.location)
         released |= set(session.scalars(old_uploads))
+        released |= release_unneeded(session)
         batches = session.scalars(select(Batch)).all()
         in_use = {
             location
             for table in (GeneratedOutput, StoredHistory, Upload)
             for location in session.scalars(select(table.location))
         }
+        in_use.update(*session.scalars(select(StoredHistory.shares)))
     for batch in batches:
         in_use |= batch.stage_folders | {original["location"] for original in batch.originals.values()}
     # What belongs to no known batch stays: the database may be an older backup, or the wrong one.
@@ -64,7 +67,7 @@ def remove_dead_scratch(root: Path) -> int:
     return len(dead)
 
 
-def _expire(app: App, before: datetime) -> set[str]:
+def expire(app: App, before: datetime) -> set[str]:
     """Delete old outputs, and let go of the inputs of batches that nothing has run since."""
     with app.db.read() as session:
         old = session.scalars(select(GeneratedOutput).where(GeneratedOutput.created_at < before)).all()

@@ -24,8 +24,13 @@ class StaleUpstream(Refused):
     """A stage needs one before it that has not run, or that ran with other settings."""
 
 
-def recorded(app: App, batch: Batch, stage: Stage, found: object, comparison: Comparison) -> dict[str, Any]:
-    """The batch's stages with this one replaced. Those after it were made from the old one, so they go."""
+def recorded(
+    app: App, batch: Batch, stage: Stage, found: object, comparison: Comparison, after: str = ""
+) -> dict[str, Any]:
+    """The batch's stages with this one replaced. Those after it were made from the old one, so they go.
+
+    `after` names the open items that it took in, if any.
+    """
 
     def relative(folder: UPath) -> str:  # so that the storage can be moved or restored elsewhere
         return folder.path.removeprefix(f"{app.storage.path}/")
@@ -33,6 +38,7 @@ def recorded(app: App, batch: Batch, stage: Stage, found: object, comparison: Co
     record = {
         "format": _FORMAT,
         "used": digest(stage.settings(comparison)),
+        "after": after,
         "found": msgspec.to_builtins(found, enc_hook=relative),
     }
     return {**{each.name: batch.stages[each.name] for each in STAGES[: STAGES.index(stage)]}, stage.name: record}

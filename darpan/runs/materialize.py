@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from sqlalchemy import update
 from upath import UPath
 
+from darpan.history.chain import Chain
+from darpan.history.stored import described
 from darpan.runs import endings
 from darpan.runs.attempt import Attempt
 from darpan.runs.endings import Ending
@@ -16,9 +19,11 @@ from darpan.runs.kept import kept_originals, load_stage, recorded
 from darpan.runs.unusual import unusual
 from darpan.sources.originals import originals_of
 from darpan.store.base import as_json, digest
+from darpan.store.history import StoredHistory
 from darpan.store.runs import GeneratedOutput, RunResult, Status, Trigger
 from darpan_spark.errors import MissingFiles
-from darpan_spark.open_items.matched import write_matched_keys
+from darpan_spark.open_items.advance import advance
+from darpan_spark.open_items.cover import cover
 from darpan_spark.output.published import Output
 from darpan_spark.pipeline import OUTPUTS, STAGES, Stage, Work
 from darpan_spark.rules.found import RuleDiffs
@@ -45,48 +50,72 @@ def materialize(attempt: Attempt, engine: Engine, stage: Stage) -> Any:
     given = _given_to(attempt, engine, stage)
     with _discarded_on_failure(attempt.app.storage / attempt.batch.new_location("stages")) as folder:
         found = stage.run(_work(attempt, engine, folder), given)
+    after = _after(attempt, stage)
     with attempt.committing():
         before = attempt.batch.stage_folders
-        attempt.batch.stages = recorded(attempt.app, attempt.batch, stage, found, attempt.comparison)
+        attempt.batch.stages = recorded(attempt.app, attempt.batch, stage, found, attempt.comparison, after)
     for replaced in before - attempt.batch.stage_folders:
         remove(attempt.app.storage / replaced)
     return found
 
 
 def publish(attempt: Attempt, engine: Engine) -> tuple[GeneratedOutput, Output]:
-    """Write the output, then add its descriptor, which publishes it, and end the run result in one transaction."""
+    """Write the output and the history. One transaction then publishes both, and ends the run result."""
     rules: RuleDiffs = _given_to(attempt, engine, OUTPUTS)
     warnings = list(unusual(attempt.caller, attempt.batch, attempt.comparison, rules.base.normalized.staged))
     location = attempt.batch.new_location("outputs")
     with _discarded_on_failure(attempt.app.storage / location) as folder:
         output: Output = OUTPUTS.run(_work(attempt, engine, folder, warnings), rules)
-        if attempt.resolved.saved_run.batches == "incremental":
-            write_matched_keys(engine, attempt.comparison, rules.base, output)
-    status = Status(output.result.status)
+        status, history = Status(output.result.status), None
+        if status == Status.SUCCESS:
+            output, history = _with_history(attempt, engine, rules, output)
     reason = "Neither side has a record to compare." if status == Status.NO_DATA else None
     with attempt.committing() as (session, result):
         assert result, "a run that publishes has a run result"
         endings.record(result, Ending(status, reason))
         result.summary, result.content = as_json(output.result.summary), _content(attempt)
         result.warnings = list(output.result.warnings)
+        session.execute(update(StoredHistory).where(StoredHistory.batch_id == result.batch_id).values(current=False))
+        session.add_all([history] if history else [])
         session.add(descriptor := _descriptor(attempt, result, location))
     return descriptor, output
 
 
+def _with_history(attempt: Attempt, engine: Engine, rules: RuleDiffs, output: Output) -> tuple[Output, StoredHistory]:
+    app, batch, comparison, footing = attempt.app, attempt.batch, attempt.comparison, attempt.footing
+    folder, snapshot = app.storage / batch.new_location("history"), comparison.batches == "snapshot"
+    history = advance(engine, comparison, rules.base.normalized, output, footing.past, folder)
+    row = StoredHistory(**described(app, batch, comparison, history, footing), snapshot=snapshot, current=True)
+    row.tenant, row.batch_id, row.comparison = batch.tenant, batch.id, comparison.written()
+    row.run_result_id = attempt.result_id or ""
+    return output if snapshot else cover(output, history), row
+
+
+def _after(attempt: Attempt, stage: Stage) -> str:
+    """Which records repeat or supersede others depends on the rules too, and on the batches before."""
+    if stage is STAGES[0] or attempt.comparison.batches == "snapshot":
+        return ""
+    return digest([attempt.footing.name, attempt.comparison.written()])
+
+
 def _given_to(attempt: Attempt, engine: Engine, stage: Stage) -> Any:
-    """What the stage before it left. If files of that are missing, it is made again first."""
+    """What the stage before it left. That is made again first if files are missing or the open items have changed."""
     if stage is STAGES[0]:
         return kept_originals(attempt.app, attempt.batch)
     earlier = STAGES[STAGES.index(stage) - 1]
     try:
-        return load_stage(attempt.app, attempt.batch, earlier, attempt.comparison)
+        found = load_stage(attempt.app, attempt.batch, earlier, attempt.comparison)
+        if attempt.batch.stages[earlier.name].get("after", "") == _after(attempt, earlier):
+            return found
     except MissingFiles as error:
         log.warning("%s is being made again: %s", earlier.name, error)
     return materialize(attempt, engine, earlier)
 
 
 def _work(attempt: Attempt, engine: Engine, folder: UPath, warnings: Sequence[str] = ()) -> Work:
-    return Work(attempt.comparison, folder, lambda: engine, engine.settings.memory, warnings, attempt.batch.id)
+    past = None if attempt.comparison.batches == "snapshot" else attempt.footing.past
+    batch = attempt.batch.partition
+    return Work(attempt.comparison, folder, lambda: engine, engine.settings.memory, warnings, batch, past)
 
 
 @contextmanager
@@ -100,7 +129,8 @@ def _discarded_on_failure(folder: UPath) -> Iterator[UPath]:
 
 def _content(attempt: Attempt) -> str:
     hashes = {side: original.sha256 for side, original in originals_of(attempt.batch).items()}
-    return digest([attempt.comparison.written(), attempt.batch.window, hashes])
+    comparison = attempt.comparison.model_copy(update={"batches": "snapshot", "late_arrival_days": None})
+    return digest([comparison.written(), attempt.batch.window, hashes])
 
 
 def _duplicate_of(attempt: Attempt) -> str | None:
@@ -109,8 +139,12 @@ def _duplicate_of(attempt: Attempt) -> str | None:
         if not result or result.trigger not in _AUTOMATIC:
             return None
         same = RunResult.automation_id == result.automation_id, RunResult.content == _content(attempt)
-        earlier = attempt.caller.find(session, RunResult, *same, RunResult.status == Status.SUCCESS)
-        return earlier.id if earlier else None
+        links = Chain.around(session, attempt.batch).links
+        if attempt.comparison.batches == "snapshot":  # another day's snapshot says nothing of this one
+            links = [link for link in links if link.place == attempt.batch.place]
+        counting = {link.batch_id for link in links}
+        earlier = session.scalars(attempt.caller.own(RunResult, *same, RunResult.status == Status.SUCCESS))
+        return next((each.id for each in earlier if each.batch_id in counting), None)
 
 
 def _descriptor(attempt: Attempt, result: RunResult, location: str) -> GeneratedOutput:

@@ -97,27 +97,34 @@ def open_output(caller: Caller, output_id: str) -> "Output":
 
 def open_described(caller: Caller, output_id: str) -> "Output":
     """The output, with its descriptor, the definitions that made it and its place in history."""
+    from darpan.history.stored import Opened
+
     descriptor = describe(caller, output_id)
+    with caller.read() as session:
+        opened = Opened.of_result(caller.app, session, descriptor.run_result)
     extra = {
         "run_result": descriptor.run_result,
         "history": get_result(caller, descriptor.run_result).history,
+        "roll_forward": opened.history.contents.roll_forward if opened else (),
         "output": descriptor,
         "definitions": definitions_of(caller, output_id),
     }
-    return replace(open_output(caller, output_id), extra=extra)
+    output = replace(open_output(caller, output_id), extra=extra)
+    return replace(output, closed=opened.history.closed) if opened else output
 
 
 def delete(caller: Caller, output_id: str) -> None:
-    """The descriptor goes first: files without one are invisible, and the reaper removes them."""
+    """The descriptor goes first: files without one are invisible, and the reaper removes them. Open items stay."""
+    from darpan.history.stored import release_unneeded
     from darpan_spark.runtime.files import remove
 
     with caller.write(Role.ADMIN) as session:
         row = own_output(caller, session, output_id)
-        history = caller.find(session, StoredHistory, StoredHistory.output_id == row.id)
         session.delete(row)
-    for each in (row, history):
-        if each:
-            remove(caller.app.storage / each.location)
+        session.flush()
+        locations = {row.location, *release_unneeded(session, StoredHistory.run_result_id == row.run_result_id)}
+    for location in locations:
+        remove(caller.app.storage / location)
 
 
 @contextmanager
@@ -140,11 +147,13 @@ def base_diffs(caller: Caller, result_id: str) -> Iterator["Output"]:
         except MissingFiles:
             keys_alone = comparison.model_copy(update={"rules": (), "compare": None})
             engine = local_engine(replace(app.settings.engine, spark=EMBEDDED), Path(scratch))
-            work = Work(keys_alone, folder, lambda: engine, engine.settings.memory)
+            work = Work(keys_alone, folder, lambda: engine, engine.settings.memory, batch=batch.partition)
             output = reconcile(work, kept_originals(app, batch))
         else:
             unchecked = ["These are the base diffs alone: no rule was evaluated."]
-            output = publish(comparison, RuleDiffs(folder, base, Table(folder)), folder / "output", unchecked)
+            output = publish(
+                comparison, RuleDiffs(folder, base, Table(folder)), folder / "output", unchecked, batch.partition
+            )
         yield output
 
 

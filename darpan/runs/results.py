@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Select
-from sqlalchemy.orm import Session
+from sqlalchemy import ScalarSelect, Select, select
+from sqlalchemy.orm import Session, aliased
 
 from darpan.access.caller import Caller
+from darpan.history.chain import Chain
 from darpan.store.history import StoredHistory
 from darpan.store.paging import EVERYTHING, Page, Paging, page_of
 from darpan.store.runs import Batch, GeneratedOutput, RunResult, Status
@@ -38,9 +39,25 @@ class ResultView:
     summary: Summary | None
     output_id: str | None
     history: HistoryCounts | None
+    replaced_by: str | None  # the partition of the batch that corrected this one
+    withdrawn_by: str | None
+
+    @property
+    def mark(self) -> str | None:
+        """Why its batch no longer counts."""
+        if self.withdrawn_by:
+            return f"Withdrawn by {self.withdrawn_by}."
+        return self.replaced_by and f"Replaced by batch {self.replaced_by}."
 
     @classmethod
-    def of(cls, result: RunResult, batch: Batch, output_id: str | None, counts: dict[str, Any] | None) -> "ResultView":
+    def of(
+        cls,
+        result: RunResult,
+        batch: Batch,
+        output_id: str | None,
+        counts: dict[str, Any] | None,
+        replaced_by: str | None,
+    ) -> "ResultView":
         summary = msgspec.convert(result.summary, Summary) if result.summary else None
         return cls(
             id=result.id,
@@ -61,6 +78,8 @@ class ResultView:
             summary=summary,
             output_id=output_id,
             history=msgspec.convert(counts, HistoryCounts) if counts else None,
+            replaced_by=replaced_by,
+            withdrawn_by=batch.withdrawn_by,
         )
 
 
@@ -84,8 +103,19 @@ def repeated_by(caller: Caller, result_id: str) -> ResultView:
     with caller.read() as session:
         result = own_result(caller, session, result_id)
         same = RunResult.automation_id == result.automation_id, RunResult.content == result.content
-        earlier = caller.get(session, RunResult, "earlier run result", *same, RunResult.status == Status.SUCCESS)
-        return view_result(caller, session, earlier.id)
+        wanted = caller.own(RunResult, *same, RunResult.status == Status.SUCCESS).order_by(RunResult.created_at.desc())
+        return view_result(caller, session, session.scalars(wanted.limit(1)).one().id)
+
+
+def left_stale(caller: Caller, result_id: str) -> str | None:
+    """The partition of a batch of the same saved run that should have been redone by now, as no run is at work."""
+    with caller.read() as session:
+        batch = session.get_one(Batch, own_result(caller, session, result_id).batch_id)
+        if caller.find(
+            session, RunResult, RunResult.saved_run_id == batch.saved_run_id, RunResult.notified_at.is_(None)
+        ):
+            return None
+        return stale.partition if (stale := Chain.around(session, batch).first_stale) else None
 
 
 def wait_for(caller: Caller, result_id: str) -> ResultView:
@@ -105,12 +135,21 @@ def own_result(caller: Caller, session: Session, result_id: str) -> RunResult:
     return caller.get(session, RunResult, f'run result "{result_id}"', RunResult.id == result_id)
 
 
-def viewed(caller: Caller) -> Select[RunResult, Batch, str, dict[str, Any]]:
+def viewed(caller: Caller) -> Select[RunResult, Batch, str, dict[str, Any], str]:
     """The arguments of `ResultView.of`."""
     return (
         caller.own(RunResult)
-        .add_columns(Batch, GeneratedOutput.id, StoredHistory.counts)
+        .add_columns(Batch, GeneratedOutput.id, StoredHistory.counts, replacement())
         .join(Batch, Batch.id == RunResult.batch_id)
         .outerjoin(GeneratedOutput, GeneratedOutput.run_result_id == RunResult.id)
-        .outerjoin(StoredHistory, StoredHistory.output_id == GeneratedOutput.id)
+        .outerjoin(StoredHistory, StoredHistory.run_result_id == RunResult.id)
     )
+
+
+def replacement() -> ScalarSelect[str]:
+    """Of a `Batch`: the partition of the one that has taken its place."""
+    later = aliased(Batch)
+    same = later.tenant == Batch.tenant, later.saved_run_id == Batch.saved_run_id, later.place == Batch.place
+    counts = StoredHistory.batch_id == later.id, StoredHistory.current.is_(True), later.withdrawn_by.is_(None)
+    found = select(later.partition).where(*same, *counts, later.created_at > Batch.created_at).correlate(Batch)
+    return found.order_by(later.created_at.desc()).limit(1).scalar_subquery()

@@ -11,7 +11,7 @@ from darpan.store.runs import Batch, GeneratedOutput, RunResult, Status
 from darpan_spark.errors import counted, listed
 from darpan_spark.model import Comparison
 from darpan_spark.output.published import Output
-from darpan_spark.readers.fields import folded, without_data
+from darpan_spark.readers.fields import folded, in_earlier, without_data
 from darpan_spark.readers.found import StagedSources
 from darpan_spark.result import Summary
 from darpan_spark.sides import SIDES
@@ -40,23 +40,27 @@ def _lost(fields: Sequence[str], earlier: Sequence[Sequence[str]]) -> list[str]:
         name for age, each in enumerate(earlier) for name in each if not age or times[folded(name)] * 2 > len(earlier)
     ]
     present = set(map(folded, fields))
-    return list({folded(name): name for name in usual if folded(name) not in present}.values())
+    return list(
+        {
+            folded(name): name for name in usual if folded(name) not in present and not name.endswith(in_earlier(""))
+        }.values()
+    )
 
 
 def _earlier(caller: Caller, batch: Batch) -> tuple[list[Summary], list[Output]]:
     """Each earlier batch's latest counts, newest first, and those of their outputs that are still there."""
-    before = (Batch.covers < batch.covers) | ((Batch.covers == batch.covers) & (Batch.created_at < batch.created_at))
+    before = (Batch.place < batch.place) & Batch.withdrawn_by.is_(None)
     wanted = (
         caller.own(RunResult, RunResult.saved_run_id == batch.saved_run_id, RunResult.status == Status.SUCCESS, before)
-        .add_columns(Batch.members, GeneratedOutput.location)
+        .add_columns(Batch.members, Batch.place, GeneratedOutput.location)
         .join(Batch, Batch.id == RunResult.batch_id)
         .outerjoin(GeneratedOutput, GeneratedOutput.run_result_id == RunResult.id)
-        .order_by(Batch.covers.desc(), Batch.created_at.desc(), RunResult.created_at.desc())
+        .order_by(Batch.place.desc(), Batch.created_at.desc(), RunResult.created_at.desc())
     )
     latest: dict[str, tuple[Summary, str | None]] = {}
     with caller.read() as session:
-        for result, members, location in session.execute(wanted.limit(50 * _BATCHES)):
-            if members == batch.members and result.batch_id not in latest and len(latest) < _BATCHES:
-                latest[result.batch_id] = msgspec.convert(result.summary, Summary), location
+        for result, members, place, location in session.execute(wanted.limit(50 * _BATCHES)):
+            if members == batch.members and place not in latest and len(latest) < _BATCHES:
+                latest[place] = msgspec.convert(result.summary, Summary), location
     outputs = (Output(caller.app.storage / location) for _, location in latest.values() if location)
     return [summary for summary, _ in latest.values()], [each for each in outputs if each.result_file.exists()]

@@ -209,6 +209,19 @@ class Several(Origin, frozen=True, tag="several"):
         )
 
 
+class Unusable(Origin, frozen=True, tag="unusable"):
+    """Files whose names rule them out."""
+
+    reason: str
+
+    @property
+    def description(self) -> str:
+        return "cannot be used"
+
+    def problem(self, label: str) -> DarpanError:
+        return Refused(self.reason)
+
+
 class Unreachable(Origin, frozen=True, tag="unreachable"):
     """Files that could not even be listed."""
 
@@ -223,7 +236,7 @@ class Unreachable(Origin, frozen=True, tag="unreachable"):
 
 
 _FOR_FILES = {"format", "records", "sheet", "encoding", "header", "decimal"}
-_STORED = dict[Side, LocalFile | Uploaded | RemoteFile | Query | Absent | Several | Unreachable]
+_STORED = dict[Side, LocalFile | Uploaded | RemoteFile | Query | Absent | Several | Unreachable | Unusable]
 
 
 def origins_of(batch: Batch) -> dict[Side, Origin]:

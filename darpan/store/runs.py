@@ -60,6 +60,7 @@ class Batch(Owned):
     __tablename__ = "darpan_batches"
     __table_args__ = (
         Index(None, "tenant", "saved_run_id", "covers"),
+        Index(None, "tenant", "saved_run_id", "place"),
         Index(None, "tenant", "saved_run_id", "partition", unique=True),
     )
 
@@ -68,6 +69,9 @@ class Batch(Owned):
     partition: Mapped[str]  # its name within the saved run
     members: Mapped[list[str]]
     covers: Mapped[datetime]  # midnight UTC stands for a whole day
+    place: Mapped[str]  # orders the batches, by day first. A correction has that of the batch that it replaces.
+    name: Mapped[str] = mapped_column(default="")  # an automation's `{batch}`
+    withdrawn_by: Mapped[str | None]
     window: Mapped[list[str]] = mapped_column(default=list)  # its start and end, if it has one
     sources: Mapped[dict[str, Any]]  # by side: where to fetch it
     originals: Mapped[dict[str, Any]] = mapped_column(default=dict)  # by side: what was fetched

@@ -1,13 +1,15 @@
 """What each asset does and shows. Dagster's UI gives these docstrings as the assets' descriptions."""
 
 import dagster as dg
+from sqlalchemy import select
 
 from darpan.automations.locate import locate_files
-from darpan.review.history import update_history
 from darpan.runs.attempt import Attempt
 from darpan.runs.materialize import materialize, publish, receive
+from darpan.runs.redo import catch_up
 from darpan.sources.originals import originals_of
 from darpan.sources.origins import origins_of
+from darpan.store.history import StoredHistory
 from darpan_dagster.assets.metadata import accounting, by_rule, fields_read, plain, schema, table
 from darpan_dagster.assets.step import COMPARED, Made
 from darpan_spark.match.found import BaseDiffs
@@ -90,6 +92,8 @@ def generated_outputs(attempt: Attempt, engine: Engine) -> Made:
 
 
 def difference_history(attempt: Attempt, engine: Engine) -> Made:
-    """Each difference as new, still open or resolved. The batches that cover later dates are redone with it."""
-    history = update_history(attempt, engine)
-    return Made(history.counts if history else {"outcome": "no successful output"})
+    """Each difference as new, still open or closed. The later batches that this one affects are redone."""
+    redone = [] if attempt.run.is_followed() else catch_up(attempt, engine)
+    with attempt.app.db.read() as session:
+        counts = session.scalar(select(StoredHistory.counts).filter_by(batch_id=attempt.batch.id, current=True))
+    return Made({**(counts or {"outcome": "no successful output"}), "batches redone": len(redone)})

@@ -3,6 +3,7 @@
 import time
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 import dagster as dg
 from pydantic import Field
@@ -24,6 +25,7 @@ class NewBatch(dg.Config):
     tenant: str = "default"
     members: list[str] = Field([], description="Two members, for a mapping")
     covers: str | None = Field(None, description="The day that the files cover, as 2026-12-14")
+    same_day: Literal["ask", "replace", "add"] = Field("ask", description="If that day has a batch that is no snapshot")
 
 
 @dg.op
@@ -33,7 +35,9 @@ def new_batch(context: dg.OpExecutionContext, config: NewBatch, app: dg.Resource
         raise dg.Failure(f"There is no file {missing[0].absolute()}.")
     try:
         caller, covers = operator(app, config.tenant), date.fromisoformat(config.covers) if config.covers else None
-        result = batches.start_from_paths(caller, config.saved_run, paths, Launcher.DAEMON, config.members, covers)
+        result = batches.start_from_paths(
+            caller, config.saved_run, paths, Launcher.DAEMON, config.members, covers, config.same_day
+        )
     except (DarpanError, ValueError) as error:
         raise dg.Failure(str(error)) from None
     partition, run = runs.launch_of(app, result.id).batch.partition, _launched(context.instance, result)

@@ -17,7 +17,11 @@ def schema(columns: Iterable[tuple[str, str]]) -> dg.TableSchema:
 
 
 def accounting(left: SideSummary, right: SideSummary, matched: int) -> str:
-    rows = [("rows", left.rows, right.rows), ("matched", matched, matched)]
+    rows = [
+        ("rows", left.rows, right.rows),
+        ("brought forward", left.brought_forward, right.brought_forward),
+        ("matched", matched, matched),
+    ]
     rows += [(bucket.replace("_", " "), getattr(left, bucket), getattr(right, bucket)) for bucket in BUCKETS]
     return table(["", left.label, right.label], rows)
 

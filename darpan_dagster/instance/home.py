@@ -3,6 +3,8 @@
 import os
 import re
 import secrets
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -45,7 +47,8 @@ def _opened(app: App) -> DagsterInstance:
         instance = DagsterInstance.from_ref(reference)
         stamp = home / "version"
         if not (fresh or (stamp.exists() and stamp.read_text() == __version__)):
-            instance.upgrade()
+            with redirect_stdout(sys.stderr):  # it prints its progress, and stdout is for results
+                instance.upgrade()
         _write_if_changed(stamp, __version__)
         return instance
 

@@ -10,6 +10,7 @@ ASSETS = (*(stage.name for stage in STAGES), HISTORY)
 
 PARTITION_TAG = "dagster/partition"
 TENANT_TAG, SAVED_RUN_TAG = "darpan/tenant", "darpan/saved_run"
+FOLLOWED_TAG, BACKFILL_TAG = "darpan/followed", "dagster/backfill"
 RESULT_TAG, AUTOMATION_TAG = "darpan/run_result", "darpan/automation"
 
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
 
 from dagster import AssetKey, DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
-from sqlalchemy import exists, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import select
 
 from darpan.app import App
+from darpan.history.chain import Chain
 from darpan.sources.origins import origins_of
-from darpan.store.base import now
-from darpan.store.history import StoredHistory
-from darpan.store.runs import Batch, GeneratedOutput, Launcher, RunResult, Status, Trigger
+from darpan.store.runs import Batch, Launcher, RunResult, Status, Trigger
 from darpan_dagster.instance import names
 from darpan_spark.pipeline import HISTORY, OUTPUTS
 
@@ -42,10 +39,16 @@ class BatchRun:
     """A run as its attempt sees it. Its assets say whose it is, since one launched in the UI has no tags of ours."""
 
     def __init__(self, instance: DagsterInstance, run: DagsterRun, assets: Collection[AssetKey]) -> None:
-        self._instance, self.id = instance, run.run_id
+        self._instance, self.id, self._tags = instance, run.run_id, run.tags
         self.tenant, self.saved_run, _ = next(iter(assets)).path
         self.partition, self.result_id = run.tags.get(names.PARTITION_TAG, ""), run.tags.get(names.RESULT_TAG)
         self.publishes = any(key.path[-1] == OUTPUTS.name for key in assets)
+
+    def is_followed(self) -> bool:
+        if not (backfill := self._tags.get(names.BACKFILL_TAG)):
+            return self._tags.get(names.FOLLOWED_TAG) == self.id  # a re-execution inherits the tag
+        waiting = [DagsterRunStatus.NOT_STARTED, DagsterRunStatus.QUEUED]
+        return bool(self._instance.get_runs_count(RunsFilter(tags={names.BACKFILL_TAG: backfill}, statuses=waiting)))
 
     def is_cancelled(self) -> bool:
         run = self._instance.get_run_by_id(self.id)
@@ -78,19 +81,19 @@ def pending(app: App, triggers: Collection[Trigger] = tuple(Trigger)) -> list[La
         return [Launch(result.id, batch, result) for result, batch in rows]
 
 
-def without_history(app: App) -> list[Launch]:
-    """Batches whose latest output was lately made by a run that left out `difference_history`."""
-    later = aliased(GeneratedOutput)
-    unfollowed = (
-        select(GeneratedOutput.id, Batch)
-        .join(Batch, Batch.id == GeneratedOutput.batch_id)
-        .join(RunResult, RunResult.id == GeneratedOutput.run_result_id)
-        .where(RunResult.status == Status.SUCCESS, RunResult.notified_at > now() - timedelta(7))
-        .where(~exists().where(StoredHistory.output_id == GeneratedOutput.id))
-        .where(~exists().where(later.batch_id == Batch.id, later.created_at > GeneratedOutput.created_at))
-    )
+def stale(app: App, saved_runs: Collection[tuple[str, str]]) -> list[Launch]:
+    """The first batch of each idle saved run that still has to be redone, as after a crash or a cancelled backfill."""
+    launches = []
     with app.db.read() as session:
-        return [Launch(f"history-{each}", batch, assets=(HISTORY,)) for each, batch in session.execute(unfollowed)]
+        busy = select(RunResult.tenant, RunResult.saved_run_id).where(RunResult.notified_at.is_(None))
+        pairs = session.execute(select(Batch.tenant, Batch.saved_run_id, Batch.members))
+        idle = set(saved_runs) - {tuple(row) for row in session.execute(busy)}
+        for tenant, saved_run, members in {(a, b, tuple(members)) for a, b, members in pairs if (a, b) in idle}:
+            chain = Chain.of(session, tenant, saved_run, members)
+            if link := chain.first_stale:
+                key = f"redo-{link.history_id}-{chain.followed_by(link.place, snapshot=link.snapshot)}"
+                launches.append(Launch(key, session.get_one(Batch, link.batch_id), assets=(HISTORY,)))
+    return launches
 
 
 def runs_for(instance: DagsterInstance, results: Collection[RunResult]) -> dict[str, DagsterRun]:

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from uuid import uuid4
 
 import dagster as dg
 from dagster._core.definitions.job_base import InMemoryJob
@@ -31,14 +32,16 @@ _ORIGIN = RemoteJobOrigin(
 )
 
 
-def execute(app: App, result_id: str, *, rules_only: bool = False) -> None:
-    """When this returns, the run result has ended and its alerts are queued."""
+def execute(app: App, result_id: str, *, rules_only: bool = False, followed: bool = False) -> None:
+    """When this returns, the run result has ended and its alerts are queued.
+
+    If it is `followed` by the runs of later batches, it leaves redoing those to the last of them.
+    """
     ending = endings.Ending(Status.FAILED, "The run ended without an output.")
     try:
         launch = runs.launch_of(app, result_id)
-        _carry_out(
-            app, replace(launch, assets=names.ASSETS[names.ASSETS.index(RULES.name) :]) if rules_only else launch
-        )
+        assets = names.ASSETS[names.ASSETS.index(RULES.name) if rules_only else 0 :]
+        _carry_out(app, replace(launch, assets=assets), followed=followed)
     except Exception as error:
         ending = endings.Ending(Status.FAILED, explained(error, "Starting the run"))
     except BaseException:
@@ -46,13 +49,13 @@ def execute(app: App, result_id: str, *, rules_only: bool = False) -> None:
     endings.finish(app, result_id, ending)
 
 
-def execute_and_alert(app: App, result_id: str, *, rules_only: bool = False) -> None:
-    execute(app, result_id, rules_only=rules_only)
+def execute_and_alert(app: App, result_id: str, *, rules_only: bool = False, followed: bool = False) -> None:
+    execute(app, result_id, rules_only=rules_only, followed=followed)
     with suppress(KeyboardInterrupt):  # what is not sent stays queued
         deliver(app, seconds=20, result_id=result_id)
 
 
-def _carry_out(app: App, launch: runs.Launch) -> None:
+def _carry_out(app: App, launch: runs.Launch, *, followed: bool) -> None:
     """Only the assets of the batch's own saved run are built."""
     batch, instance, selected = launch.batch, instance_of(app), set(launch.asset_keys)
     if not (entries := catalog.entries(app, (batch.tenant, batch.saved_run_id))):
@@ -60,9 +63,10 @@ def _carry_out(app: App, launch: runs.Launch) -> None:
     definitions = dg.Definitions(stage_assets(entries[0]), resources=resources(app), executor=dg.in_process_executor)
     job = definitions.resolve_implicit_global_asset_job_def().get_subset(asset_selection=selected)
     instance.add_dynamic_partitions(names.partitions_name(batch.tenant, batch.saved_run_id), [batch.partition])
-    tags = {**launch.tags, names.PARTITION_TAG: batch.partition}
+    run_id = str(uuid4())
+    tags = {**launch.tags, names.PARTITION_TAG: batch.partition} | ({names.FOLLOWED_TAG: run_id} if followed else {})
     run = instance.create_run_for_job(
-        job, run_config=_QUIET, tags=tags, asset_selection=selected, remote_job_origin=_ORIGIN
+        job, run_id=run_id, run_config=_QUIET, tags=tags, asset_selection=selected, remote_job_origin=_ORIGIN
     )
     execute_run(InMemoryJob(job), run, instance)
 

@@ -32,11 +32,16 @@ def launching_sensors(known: Known) -> list[dg.SensorDefinition]:
 
     @dg.sensor(job_name=job, minimum_interval_seconds=2, default_status=ON)
     def pending_runs(context: dg.SensorEvaluationContext, app: dg.ResourceParam[App]) -> dg.SensorResult:
-        """Requests a run for each batch from start_batch, and for the history of any output that lacks one."""
+        """Requests a run for each batch from start_batch."""
         waiting = runs.pending(app, [each for each in Trigger if each not in _FIRED])
-        return requests(context, [*waiting, *runs.without_history(app)], known)
+        return requests(context, waiting, known)
 
-    return [file_drops, due_automations, pending_runs]
+    @dg.sensor(job_name=job, minimum_interval_seconds=60, default_status=ON)
+    def stale_batches(context: dg.SensorEvaluationContext, app: dg.ResourceParam[App]) -> dg.SensorResult:
+        """Requests a run to redo the batches that an earlier one has affected, if its own run did not get to them."""
+        return requests(context, runs.stale(app, known), known)
+
+    return [file_drops, due_automations, pending_runs, stale_batches]
 
 
 def _fire(

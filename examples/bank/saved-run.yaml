@@ -1,5 +1,6 @@
 id: bank
 name: Bank statement against the ledger
+batches: transactions # what stays unmatched is brought forward
 left:
   label: Bank
   date_format: "%d/%m/%Y"

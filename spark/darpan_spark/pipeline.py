@@ -14,6 +14,7 @@ from upath import UPath
 from darpan_spark.match.found import BaseDiffs
 from darpan_spark.model import Comparison
 from darpan_spark.model.feeds import StageName, feeding
+from darpan_spark.open_items.history import Past
 from darpan_spark.output.publish import publish
 from darpan_spark.output.published import Output
 from darpan_spark.prepare.found import NormalizedDatasets
@@ -37,6 +38,7 @@ class Work:
     memory: int  # bytes
     warnings: Sequence[str] = ()  # the caller's own, for the output
     batch: str | None = None  # of a stored run
+    past: Past | None = None  # of a stored run that is no snapshot
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ def _staged_sources(work: Work, originals: Mapping[Side, Original]) -> StagedSou
 def _normalized_datasets(work: Work, staged: StagedSources) -> NormalizedDatasets:
     from darpan_spark.prepare.normalize import normalize
 
+    if work.past and any(each.rows for each in staged.sides.values()):
+        from darpan_spark.open_items.bring_forward import bring_forward
+
+        return bring_forward(work.engine(), work.comparison, staged, work.past, work.folder)
     return normalize(work.engine(), work.comparison, staged, work.folder)
 
 
@@ -91,7 +97,7 @@ STAGES = (
     OUTPUTS := Stage("generated_outputs", "Writing the output", _generated_outputs, Output),
 )
 HISTORY = "difference_history"  # follows the stages in a stored run
-TITLES: dict[str, str] = {**{stage.name: stage.title for stage in STAGES}, HISTORY: "Comparing with earlier batches"}
+TITLES: dict[str, str] = {**{stage.name: stage.title for stage in STAGES}, HISTORY: "Redoing later batches"}
 
 
 def reconcile(

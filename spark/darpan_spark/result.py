@@ -1,13 +1,14 @@
 """What a comparison found, without the differences themselves."""
 
 from dataclasses import dataclass
-from typing import Literal
+from decimal import Decimal
+from typing import Literal, get_args
 
 from darpan_spark.model import Severity
 from darpan_spark.sides import Side
 
-DifferenceType = Literal["ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY", "RULE"]
-BUCKETS = ("only_here", "duplicates", "no_key", "filtered", "merged")
+DifferenceType = Literal["ONLY_IN_LEFT", "ONLY_IN_RIGHT", "DUPLICATE_KEY", "CHANGED_RECORD", "RULE"]
+BUCKETS = ("only_here", "duplicates", "no_key", "filtered", "merged", "repeated")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,17 @@ class SideSummary:
     no_key: int = 0
     filtered: int = 0
     merged: int = 0
+    brought_forward: int = 0  # open records of earlier batches, which are accounted for beside `rows`
+    repeated: int = 0
+
+    @property
+    def records(self) -> int:
+        """Those that the stages after the first work on."""
+        return self.rows + self.brought_forward - self.repeated
+
+    @property
+    def compared(self) -> int:
+        return self.records - self.filtered - self.no_key
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,7 @@ class Summary:
     total_differences: int
     rules: tuple[RuleSummary, ...] = ()
     passes: tuple[PassSummary, ...] = ()
+    standing: dict[DifferenceType, int] | None = None  # by type, if some differences are not in the sides' counts
 
     def side(self, side: Side) -> SideSummary:
         return self.left if side == "left" else self.right
@@ -80,6 +93,9 @@ class Summary:
     @property
     def by_type(self) -> dict[DifferenceType, int]:
         """How many differences there are of each type, in the order in which outputs hold them."""
+        if self.standing:
+            kinds = (kind for kind in get_args(DifferenceType) if kind != "CHANGED_RECORD" or self.standing[kind])
+            return {kind: self.standing[kind] for kind in kinds}
         return {
             "ONLY_IN_LEFT": self.left.only_here,
             "ONLY_IN_RIGHT": self.right.only_here,
@@ -94,7 +110,7 @@ class Summary:
     @property
     def share_matched(self) -> str:
         """Of the records that were compared on both sides. It is rounded down, so only all of them are 100%."""
-        compared = sum(side.rows - side.filtered for side in (self.left, self.right))
+        compared = sum(side.records - side.filtered for side in (self.left, self.right))
         unmatched = sum(side.only_here + side.duplicates + side.no_key for side in (self.left, self.right))
         return f"{(compared - unmatched) * 1000 // max(compared, 1) / 10:g}%"
 
@@ -133,6 +149,8 @@ class Result:
             return "Nothing to compare"
         if total := summary.total_differences:
             return f"{total:,} difference{'' if total == 1 else 's'}"
+        if not summary.matched and not summary.dropped and summary.left.repeated + summary.right.repeated:
+            return "Every record came before, and nothing is open"
         bare = "Every record matched; no rule applied" if summary.passes else None
         verdict = "No differences" if summary.rules else bare or "Same keys on both sides; no values were compared"
         return f"{verdict}, but {summary.dropped:,} without a key" if summary.dropped else verdict
@@ -145,9 +163,49 @@ class HistoryCounts:
     new: int = 0
     open: int = 0
     resolved: int = 0
-    settled: int = 0  # late arrivals in this batch, each of which resolved an earlier difference
+    settled: int = 0  # only in results of format 1: late arrivals, each of which resolved an earlier difference
     accepted: int = 0  # of the new and the open
+    replaced: int = 0
+    written_off: int = 0
 
     def __str__(self) -> str:
         accepted = f" ({self.accepted:,} accepted)" if self.accepted else ""
-        return f"{self.new:,} new, {self.open:,} still open{accepted}, {self.resolved:,} resolved"
+        closed = {"replaced": self.replaced, "written off": self.written_off}
+        more = "".join(f", {count:,} {name}" for name, count in closed.items() if count)
+        return f"{self.new:,} new, {self.open:,} still open{accepted}, {self.resolved:,} resolved{more}"
+
+
+@dataclass(frozen=True)
+class Items:
+    count: int
+    amount: str  # left less right, as exact decimal text
+
+
+@dataclass(frozen=True)
+class RollForward:
+    """For one number rule: start + new + changed - cleared - replaced - written_off = end."""
+
+    rule: str
+    start: Items
+    new: Items
+    cleared: Items
+    replaced: Items
+    written_off: Items
+    changed: Items  # how the items that stayed open have changed
+    end: Items
+    by_age: dict[str, Items]  # those at the end, by days
+    unreadable: int  # values that are in no amount
+
+    @property
+    def lines(self) -> dict[str, Items]:
+        changed = {"Changed while open": self.changed} if self.changed.count or Decimal(self.changed.amount) else {}
+        closed = {"Cleared": self.cleared, "Replaced": self.replaced, "Written off": self.written_off}
+        ages = {f"{days} days old": items for days, items in self.by_age.items() if items.count}
+        return {
+            "Open at the start": self.start,
+            "New": self.new,
+            **changed,
+            **closed,
+            "Open at the end": self.end,
+            **ages,
+        }

@@ -20,6 +20,7 @@ def names(folder):
 
 
 def test_the_same_content_is_skipped_until_the_definition_changes_and_manual_runs_never_are(darpan):
+    darpan.save({**ORDERS, "batches": "incremental"})
     root = on_folder(darpan)
     for day in ("2026-12-14", "2026-12-15"):
         drop(root, day)

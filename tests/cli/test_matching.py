@@ -60,18 +60,23 @@ def test_history_and_reviews_follow_a_record_to_another_row(darpan):
     annotations.annotate(caller, first["run_result"], fee.fields["compare_id"], fee.review.id, "accept", "A fee")
     later = {"left": reordered(BOOKS["left"]), "right": reordered(BOOKS["right"].replace("2026-03-08,-9.99,,\n", ""))}
     second = darpan.run("--covers", "2026-04-01", saved_run="bank", **later)
-    assert second["history"] == {"new": 0, "open": 1, "resolved": 3, "settled": 0, "accepted": 1}
+    assert [second["history"][name] for name in ("new", "open", "resolved", "accepted")] == [0, 1, 3, 1]
     assert len(differences.page(caller, second["run_result"], Paging(), state="resolved").items) == 3
     (deposit,) = matches.page(caller, second["run_result"], Paging(), "deposits").items
     assert [each["amount"] for each in deposit["right_records"]] == ["50.00", "10.00"]
 
 
-def test_an_incremental_batch_resolves_only_the_records_that_it_matched(darpan):
-    sides = {side: {"record_id": "ref"} for side in ("left", "right")}
-    darpan.save({"id": "daily", "batches": "incremental", **sides, "match": [{"id": "v", "when": "v"}]})
-    darpan.run("--covers", "2026-03-01", saved_run="daily", left="ref,v\n1,a\n", right="ref,v\n1,b\n")
-    second = darpan.run("--covers", "2026-03-02", saved_run="daily", left="ref,v\n1,c\n", right="ref,v\n2,c\n")
-    assert (second["history"]["open"], second["history"]["resolved"]) == (1, 1)
+def test_a_record_without_a_key_is_brought_forward_as_it_was_first_known(darpan):
+    darpan.save({"id": "daily", "batches": "transactions", "match": [{"id": "v", "when": "v"}]})
+    first = darpan.run("--covers", "2026-03-01", saved_run="daily", left="v\na\nb\n", right="v\n")
+    file = darpan.folder / "matches.csv"
+    second = darpan.run("--covers", "2026-03-02", "--matches", file, saved_run="daily", left="v\n", right="v\nb\n")
+    (waiting,) = [each for each in first["differences"] if each["record"] == {"v": "a"}]
+    assert [{**each, "row": 0} for each in second["differences"]] == [{**waiting, "row": 0}]
+    assert [line.split(",")[-3:] for line in file.read_text().replace('"', "").splitlines()[1:]] == [
+        ["2026-03-01", "left.csv", "2"],
+        ["2026-03-02", "right.csv", "1"],
+    ]
 
 
 def test_an_acceptance_follows_a_record_id_to_another_key(darpan):
@@ -80,7 +85,7 @@ def test_an_acceptance_follows_a_record_id_to_another_key(darpan):
     (broken,) = differences.page(darpan.operator(), first["run_result"], Paging()).items
     annotations.annotate(darpan.operator(), first["run_result"], "A", broken.review.id, "accept", "Known")
     second = darpan.run("--covers", "2026-03-02", saved_run="ids", left="id,ref,v\nB,r,1\n", right="id,v\nB,2\n")
-    assert second["history"] == {"new": 0, "open": 1, "resolved": 0, "settled": 0, "accepted": 1}
+    assert [second["history"][name] for name in ("new", "open", "resolved", "accepted")] == [0, 1, 0, 1]
 
 
 def test_an_alert_gives_the_share_matched(darpan, diff):

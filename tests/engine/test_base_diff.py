@@ -96,7 +96,7 @@ def test_every_row_is_accounted_for(compare):
     )
     shop = {"rows": 6, "only_here": 1, "duplicates": 2, "no_key": 1, "filtered": 1, "merged": 0}
     assert result.summary.matched == 1
-    assert vars(result.summary.left) == {"label": "Shop", **shop}
+    assert vars(result.summary.left) == {"label": "Shop", **shop, "brought_forward": 0, "repeated": 0}
     assert result.summary.right == replace(
         result.summary.left, label="right", rows=4, duplicates=1, no_key=0, filtered=0, merged=1
     )

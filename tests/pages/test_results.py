@@ -5,6 +5,7 @@ import pytest
 
 from darpan.runs import batches, endings
 from darpan.store.runs import Launcher, RunResult, Status
+from support.installation import until
 from support.visitor import said, texts
 
 
@@ -91,7 +92,26 @@ def test_a_clean_increment_does_not_hide_what_is_still_open(site):
     site.run(saved_run, "--covers", "2026-03-02")
     path = site.run(saved_run, "--covers", "2026-03-03", left=same, right=same)
     page = site.visitor("viewer").get(f"{path}?state=open")
-    assert (re.findall(r'class="card verdict (\w+)"', page.text), keys(page)) == (["unsure"], ["A", "D", "C"])
+    assert (re.findall(r'class="card verdict (\w+)"', page.text), keys(page)) == (["differs"], ["A", "D", "C"])
+
+
+def test_a_second_upload_of_a_day_is_asked_about_and_only_an_admin_withdraws_it(site):
+    member, rules = site.visitor("member"), [{"field": "total", "as": "number"}]
+    options = {"saved_run": site.saved_run("moves", batches="transactions", rules=rules), "covers": "2026-03-02"}
+    site.run("moves", "--covers", "2026-03-01", left="id,total\nA,7\n", right="id,total\n")
+    first = member.run("id,total\nW,1\n", "id,total\n", **options)
+    question = member.upload("id,total\nB,2\n", "id,total\nA,7\n", **options)
+    hidden = dict(re.findall(r'name="(left|right|covers)" value="([^"]+)"', question.text))
+    path = member.post("/saved-runs/moves/same-day", same_day="replace", **hidden).headers["location"]
+    until(lambda: "data-progress" not in member.get(path).text)
+    page = member.get(path)
+    assert (keys(page), ">Write off</button>" in page.text) == (["B"], True)
+    assert {"Open at the start17.00", "Cleared17.00", "Open at the end12.00"} <= set(texts(page.text, "tr"))
+    assert "Replaced by batch 2026-03-02_2." in member.get(first).text
+    assert [site.visitor(each).post(f"{path}/withdraw").status_code for each in ("member", "outsider")] == [403, 404]
+    site.visitor("admin").post(f"{path}/withdraw")
+    assert "Withdrawn by admin." in member.get(path).text
+    assert [each["compare_id"] for each in site.darpan.json("open", "moves")] == ["A", "W"]
 
 
 def timelines(page):
@@ -104,7 +124,7 @@ def test_a_running_result_shows_its_stage_and_can_be_followed_and_cancelled(site
     with site.darpan.app.db.write() as session:
         result = session.get(RunResult, result_id)
         result.status, result.stage = Status.RUNNING, "base_diffs"
-    assert texts(viewer.get(path).text, "li", "aria-current") == ["Matching keys"]
+    assert texts(viewer.get(path).text, "li", "aria-current") == ["Matching records"]
 
     assert said(viewer.post(f"{path}/notify", wanted="yes")) == (409, "Choose an active default chat space first.")
     url = "https://chat.googleapis.com/v1/spaces/A/messages?key=k&token=t"

@@ -73,6 +73,7 @@ def test_the_message_says_what_happened_and_links_to_the_result(darpan, chat):
 
 
 def test_all_five_endings_tell_the_automations_space_and_a_good_rerun_does_not(darpan, chat):
+    darpan.save({**ORDERS, "batches": "incremental"})
     root = on_folder(darpan, chat_space="Finance", deadline="0s")
     for day, left in enumerate(["id,total\nA,1\n", "id,total\nA,1\n", "sku\n1\n", None, "id,total\nZ,1\n"], 1):
         drop(root, f"2026-12-0{day}", left)

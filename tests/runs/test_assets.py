@@ -202,6 +202,7 @@ def test_a_day_without_its_files_is_a_failed_partition_until_they_come(darpan, c
 
 
 def test_a_backfill_leaves_a_repeated_batch_skipped(darpan):
+    darpan.save({**ORDERS, "batches": "incremental"})
     root = on_folder(darpan)
     for day in (DAY, "2026-12-15"):
         drop(root, day)
@@ -251,12 +252,16 @@ def test_a_run_without_the_outputs_is_no_run_result_and_later_stages_are_refused
     )
 
 
-def test_an_output_made_without_its_history_gets_it_from_the_sensor(darpan):
+def test_the_sensor_redoes_the_later_batches_that_a_run_left_out(darpan):
     darpan.run("--covers", DAY)
+    darpan.run("--covers", "2026-12-15")
+    darpan.save({**ORDERS, "rules": [{"field": "total", "tolerance": 1}]})
     materialize(darpan, DAY, "rule_diffs", "generated_outputs")
-    (request,) = tick(darpan, "pending_runs").run_requests
+    assert "has not been redone" in darpan.refused("open", "orders")
+    (request,) = tick(darpan, "stale_batches").run_requests
     materialize(darpan, request.partition_key, *(each.path[-1] for each in request.asset_selection))
-    assert (darpan.json("runs")[0]["history"]["new"], runs.without_history(darpan.app)) == (3, [])
+    assert sorted(each["state"] for each in darpan.json("open", "orders")) == ["new", "open", "open"]
+    assert not tick(darpan, "stale_batches").run_requests
 
 
 def test_a_partition_that_is_no_batch_is_refused_and_removed(darpan):

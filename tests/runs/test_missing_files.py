@@ -54,6 +54,7 @@ def test_history_whose_files_are_gone_does_not_pass_for_one_with_nothing_open(da
     darpan.save({**ORDERS, "batches": "incremental"})
     darpan.run("--covers", "2026-12-01", **SIDES)
     shutil.rmtree(*stored(darpan, "history/*/entries"))
-    assert darpan.run("--covers", "2026-12-02", left=SAME, right=SAME)["history"] is None
+    files = darpan.file("l.csv", SAME), darpan.file("r.csv", SAME)
+    assert "rerun batch 2026-12-01" in darpan.refused("run", "orders", *files, "--covers", "2026-12-02")
     darpan("rerun", "orders")
     assert darpan.json("runs")[0]["history"]["open"] == 2

@@ -98,7 +98,11 @@ def test_a_retention_period_deletes_old_inputs_and_outputs(darpan):
     assert len(darpan.json("outputs", "list")) == 1
     age(darpan, 24 * 31)
     darpan("reap")
-    assert (darpan.json("outputs", "list"), files(darpan), statuses(darpan)) == ([], set(), ["SUCCESS"])
+    assert (darpan.json("outputs", "list"), statuses(darpan)) == ([], ["SUCCESS"])
+    assert ([each for each in files(darpan) if "history" not in each.parts], len(darpan.json("open", "orders"))) == (
+        [],
+        3,
+    )
 
 
 def test_the_scheduled_job_reaps_by_the_configured_time(darpan):

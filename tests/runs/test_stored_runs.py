@@ -18,6 +18,7 @@ def test_run_and_diff_give_the_same_result(darpan):
     config, *files = (EXAMPLES / "orders" / name for name in ("saved-run.yaml", "shop.json", "erp.csv"))
     darpan("save", config)
     once, kept = darpan.json("diff", *files, "--config", config), darpan.json("run", "orders", *files, codes=(1,))
+    once.update(batch=kept["batch"], differences=[{**each, "batch": kept["batch"]} for each in once["differences"]])
     assert {name: kept[name] for name in once} == once
     assert darpan.json("outputs", "show", kept["output"]["id"]) == kept
 

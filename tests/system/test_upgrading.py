@@ -13,6 +13,7 @@ from darpan_dagster.instance import partitions
 from darpan_dagster.instance.names import asset_key
 from support.automating import automation, drop, work
 from support.chat import Chat, webhook
+from support.days import date, rows, run, states
 from support.installation import EXAMPLES, LEFT, ORDERS, RIGHT, Installation, environment
 from support.rpc import Client
 
@@ -115,3 +116,20 @@ def test_results_reviews_secrets_alerts_and_batches_survive_and_can_be_redone(co
     assert [each["differences"] for each in home.json("rerun", "orders", "--from", "rules")] == [3, 3]
     drop(root, "2026-12-14", left=f"{RIGHT}E,6\n", right=None)  # a correction, whose partner was archived
     assert (work(home)[-1][1], home.json("runs")[0]["differences"]) == ("SUCCESS", 1)
+
+
+def test_incremental_items_keep_their_ages_and_reviews_and_are_brought_forward(code, home):
+    released = Released(code, home)
+    released("save", home.file("orders.json", json.dumps({**ORDERS, "batches": "incremental", "late_arrival_days": 9})))
+    for day, left, right in ((1, "A1 B1 C1 F1 L1", "F2"), (2, "K1", "K1 L1")):
+        files = home.file("l.csv", rows(left)), home.file("r.csv", rows(right))
+        result = released.json("run", "orders", *files, "--covers", date(day))["run_result"]
+        if day == 1:
+            released.script(ACCEPT, result)
+    assert states(home, 2) == {"open": "A1* B1 C1 F1", "resolved": "L1", "settled": "L0"}
+    assert [each["acceptance"]["text"] for each in home.json("open", "orders") if each["acceptance"]] == ["Known."]
+    home("outputs", "delete", result)
+    run(home, 3, "K1", "K1 B1")
+    assert states(home, 3) == {"open": "C2 F2", "resolved": "B2", "written_off": "A2*"}
+    home("rerun", "orders")
+    assert states(home, 3) == {"open": "C2 F2", "resolved": "B2", "written_off": "A2*"}

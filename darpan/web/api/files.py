@@ -27,7 +27,7 @@ def download(caller: Caller, output_id: str, extension: str) -> Response:
         "x-content-type-options": "nosniff",
         "cache-control": "no-store",
     }
-    opened = outputs.open_described if extension == "html" else outputs.open_output
+    opened = outputs.open_described if extension in ("html", "xlsx") else outputs.open_output
     content = chunks(opened(caller, output_id), extension)
     return StreamingResponse(content, headers=headers, media_type=MEDIA_TYPES[extension])
 

@@ -10,9 +10,10 @@ from darpan.alerts import subscriptions
 from darpan.errors import NotFound, Refused
 from darpan.review import annotations, differences, overview
 from darpan.review.matches import page as page_of_matches
+from darpan.review.withdraw import withdraw
 from darpan.runs import endings, outputs, results
 from darpan.runs.results import ResultView
-from darpan.store.runs import ACTIVE, Status
+from darpan.store.runs import ACTIVE, Launcher, Status
 from darpan.web.api import files
 from darpan.web.pages.forms import PageQuery, Returning
 from darpan.web.pages.visit import Visit, page, redirect
@@ -106,6 +107,12 @@ def delete_output(visit: Visit) -> Response:
     run = results.get_result(visit.caller, visit.id)
     outputs.delete(visit.caller, run.id)
     return redirect(f"/results/{run.id}")
+
+
+@page
+def withdraw_batch(visit: Visit) -> Response:
+    withdraw(visit.caller, visit.id, Launcher.SERVER)
+    return redirect(f"/results/{visit.id}")
 
 
 def _with_output(visit: Visit, run: ResultView, later: str | None) -> Response:

@@ -1,11 +1,13 @@
 """The saved runs, the run history, and starting a run from two files."""
 
 from datetime import date
+from typing import Literal
 
 from starlette.responses import Response
 
 from darpan.review.overview import standings
 from darpan.runs import batches, results
+from darpan.runs.placing import SameDay, SecondBatch
 from darpan.saved_runs import versions as saved_runs
 from darpan.sources import uploads
 from darpan.web.pages import forms
@@ -20,6 +22,12 @@ class RunOptions(Document):
     covers: date | None = None
     left_member: str | None = None
     right_member: str | None = None
+
+
+class SameDayForm(RunOptions):
+    left: str  # the IDs of the uploads
+    right: str
+    same_day: Literal["replace", "add"]
 
 
 @page
@@ -62,6 +70,20 @@ def run(visit: Visit) -> Response:
     if len(received) < len(SIDES):
         raise InvalidDefinition("choose a file for each side.")
     options = visit.parsed(RunOptions)
+    try:
+        return _started(visit, options, [received[side] for side in SIDES], "ask")
+    except SecondBatch:
+        fields = options.model_dump(mode="json", exclude_none=True) | {str(side): received[side] for side in SIDES}
+        return visit.render("same_day.html", 409, saved_run=visit.id, fields=fields)
+
+
+@page
+def same_day(visit: Visit) -> Response:
+    form = visit.parsed(SameDayForm)
+    return _started(visit, form, [form.left, form.right], form.same_day)
+
+
+def _started(visit: Visit, options: RunOptions, upload_ids: list[str], same_day: SameDay) -> Response:
     members = [each for each in (options.left_member, options.right_member) if each]
-    started = batches.start_from_uploads(caller, visit.id, [received[side] for side in SIDES], members, options.covers)
+    started = batches.start_from_uploads(visit.caller, visit.id, upload_ids, members, options.covers, same_day)
     return redirect(f"/results/{started.id}")

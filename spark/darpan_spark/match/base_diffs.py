@@ -17,6 +17,8 @@ from darpan_spark.runtime.engine import Engine
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import SIDES
 
+_COUNTED = ("no_key", "filtered", "brought_forward", "repeated")  # by the stage before
+
 
 def find_base_diffs(
     engine: Engine,
@@ -31,7 +33,7 @@ def find_base_diffs(
     records under the duplicated key C. Pairs that are identical in the `compared` columns are only counted.
     """
     sides = {
-        side: SideSummary(comparison.label(side), file.rows, no_key=found.no_key, filtered=found.filtered)
+        side: SideSummary(comparison.label(side), file.rows, **{name: getattr(found, name) for name in _COUNTED})
         for side in SIDES
         for file, found in [(normalized.staged.sides[side], normalized.sides[side])]
     }
@@ -51,6 +53,6 @@ def find_base_diffs(
     else:
         base = replace(base, unmatched=write_differences(datasets, base), hints=key_hints(datasets, base))
     for summary in base.sides.values():
-        if summary.rows != base.matched + sum(getattr(summary, bucket) for bucket in BUCKETS):
+        if summary.rows + summary.brought_forward != base.matched + sum(getattr(summary, bucket) for bucket in BUCKETS):
             raise EngineFailed(f"the rows do not add up, so no result is given: {base.matched:,} matched, {summary}.")
     return base

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from darpan_spark.match.found import DUPLICATE, MATCHED, ONLY_IN, ORDER, BaseDiffs, Suspects
@@ -107,6 +107,14 @@ def _differences(datasets: dict[Side, Dataset], base: BaseDiffs, suspects: Suspe
                 reserve(dataset.size(width, count + summary.merged))
             unmatched = records_by_kind(dataset, base, suspects).where(F.col("kind") != MATCHED)
             records = dataset.rolled_up(unmatched, dataset.columns, ["kind"])
-            named = [identity(dataset).alias("identity")] if dataset.comparison.identifies else []
+            named = [_numbered(dataset, summary.duplicates).alias("identity")] if dataset.comparison.identifies else []
             frames.append(padded(records, dataset, width, "kind", "compare_id", "row", *named))
     return union(frames)
+
+
+def _numbered(dataset: Dataset, duplicates: int) -> Column:
+    """Identical transactions are told apart by their place among each other."""
+    if not (duplicates and dataset.comparison.batches == "transactions"):
+        return identity(dataset)
+    place = F.row_number().over(Window.partitionBy("compare_id", identity(dataset)).orderBy("row"))
+    return F.concat_ws("-", identity(dataset), F.when(place > 1, place.cast("string")))

@@ -13,7 +13,7 @@ from darpan_spark.match.found import DUPLICATE, MATCHED, ONLY_IN, ORDER, BaseDif
 from darpan_spark.match.offers import write_offers
 from darpan_spark.match.passes import BYTES_A_ROW, Waiting, run_passes
 from darpan_spark.prepare.dataset import Dataset, padded, width_of
-from darpan_spark.prepare.identity import record_id, values_digest
+from darpan_spark.prepare.identity import given_identity, values_digest
 from darpan_spark.result import PassSummary
 from darpan_spark.runtime.engine import count_of, union
 from darpan_spark.runtime.files import remove
@@ -113,7 +113,7 @@ def _unmatched(
         records = by_row(pools[side])
         if waiting:
             records = by_row(waiting[side].records.select("row")).join(records, "row")
-        known = F.coalesce(record_id(dataset), F.col("compare_id"))
+        known = given_identity(dataset)
         named = known.alias("identity"), F.when(known.isNull(), values_digest(dataset)).alias("digest")
         frames.append(padded(records, dataset, width_of(datasets), "compare_id", "row", *named))
     return union(frames)
@@ -127,7 +127,7 @@ def _write_differences(datasets: dict[Side, Dataset], unmatched: Table, offers: 
     def differences() -> DataFrame:
         reserve(max(each.size(len(columns), unmatched.rows) for each in datasets.values()) + offers.rows * 800)
         records = left.engine.read(unmatched, row="long", **texts)
-        records = in_slice(records.withColumn("key_hash", F.xxhash64("compare_id", "digest")))
+        records = in_slice(records.withColumn("key_hash", F.xxhash64(F.coalesce("compare_id", "digest"))))
         # Numbering takes a slow sort, so only the few records that have a twin get it.
         twins = records.select("side", "digest", "row").join(_repeated(records, "side", "digest"), ["side", "digest"])
         place = F.row_number().over(Window.partitionBy("side", "digest").orderBy("row")).alias("place")

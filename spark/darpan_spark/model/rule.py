@@ -103,6 +103,10 @@ class Rule(Test):
     enabled: bool = True
 
     @property
+    def is_numeric(self) -> bool:
+        return self.read_as == "number" or bool(self.margin and self.margin.unit != "seconds")
+
+    @property
     def name(self) -> str:
         return self.id or self.field or self.left or self.check or ""
 

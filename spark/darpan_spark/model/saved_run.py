@@ -1,5 +1,6 @@
 """Saved runs as users write them, and the comparison that each one comes down to."""
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
@@ -16,6 +17,7 @@ from darpan_spark.model.source import Key, KeyField, Source, loosely
 from darpan_spark.sides import SIDES, Side
 
 _Entry = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+Batches = Literal["snapshot", "incremental", "transactions"]
 Lookups = Annotated[dict[Text, Annotated[dict[Text, _Entry | None], Field(max_length=50_000)]], Field(max_length=100)]
 
 
@@ -29,6 +31,8 @@ class Comparison(Document):
     rules: Annotated[Rules, JUDGING] = ()
     compare: Annotated[Literal["all"] | None, JUDGING] = None
     ignore: Annotated[tuple[Text, ...], JUDGING] = ()
+    batches: Annotated[Batches, PREPARING] = "snapshot"
+    late_arrival_days: Annotated[int | None, PREPARING] = None
 
     def source(self, side: Side) -> Source:
         return self.left if side == "left" else self.right
@@ -39,7 +43,17 @@ class Comparison(Document):
     @property
     def identifies(self) -> bool:
         """Whether its differences carry an identity besides their compare ID."""
-        return bool(self.match or self.left.record_id or self.right.record_id)
+        return bool(self.match or self.left.record_id or self.right.record_id or self.batches == "transactions")
+
+    def key_identifies(self, side: Side) -> bool:
+        """A charge and its refund share a key, so among transactions one identifies only what `group` rolls up."""
+        return bool(self.source(side).group or (self.source(side).key and self.batches != "transactions"))
+
+    @property
+    def identified_by(self) -> str:
+        """The settings that make compare IDs and identities."""
+        sides = (self.left, self.right)
+        return json.dumps([[[key.written() for key in each.key], each.record_id] for each in sides], sort_keys=True)
 
     def to_read(self, side: Side) -> Source:
         """A source as readers see it. They find its table by `key`, which here is every own field that is named."""
@@ -74,7 +88,7 @@ class SavedRun(Document):
     rule_set: Slug | None = None
     compare: Literal["all"] | None = None
     ignore: tuple[Text, ...] = ()
-    batches: Literal["snapshot", "incremental"] = "snapshot"
+    batches: Batches = "snapshot"
     late_arrival_days: Annotated[int, Field(ge=0, le=3660)] | None = None
 
     @validator(mode="after")
@@ -85,8 +99,6 @@ class SavedRun(Document):
             raise ValueError("give `rules` or `rule_set`, but not both.")
         if self.late_arrival_days is not None and self.batches != "incremental":
             raise ValueError("`late_arrival_days` needs `batches: incremental`.")
-        if self.late_arrival_days is not None and self.match:
-            raise ValueError("`late_arrival_days` pairs records by their key alone, so it cannot be used with `match`.")
         sizes = {name: len(source.key) for name, source in self._sources().items()}
         if (keyless := [name for name, size in sizes.items() if not size]) and not self.match:
             raise ValueError(f"no `key` for {listed(keyless)}. Give one at the top or on each side, or give `match`.")
@@ -95,6 +107,12 @@ class SavedRun(Document):
         if len(set(sizes.values())) > 1:
             counts = ", ".join(f"{name} has {size}" for name, size in sizes.items())
             raise ValueError(f"every side needs the same number of key fields: {counts}.")
+        if keyless and self.batches == "incremental":
+            raise ValueError("`batches: incremental` follows records by their `key`. Without one, use `transactions`.")
+        if self.batches != "snapshot" and any(map(_sums_derived, self._sources().values())):
+            raise ValueError(
+                "a `group` that sums a derived field cannot be brought forward. Use `group_by` in a pass instead."
+            )
         _refuse_unknown_lookups(self.lookups, list(self._sources().values()), self.match, self.rules)
         return self
 
@@ -129,11 +147,15 @@ class SavedRun(Document):
             raise InvalidDefinition(f'"{self.id}" uses the rule set "{self.rule_set}", which was not found.')
         left, right = (self._sources()[name] for name in self.pick(members) or SIDES)
         rules = rule_set.rules if rule_set else self.rules
-        shared = {name: getattr(self, name) for name in ("lookups", "match", "compare", "ignore")}
+        shared = {name: getattr(self, name) for name in Comparison.model_fields.keys() - {*SIDES, "rules"}}
         comparison = Comparison(left=left, right=right, rules=rules, **shared)
         _refuse_unknown_lookups(self.lookups, [], (), rules)
         _refuse_numbers_of_lists(comparison)
         return comparison
+
+
+def _sums_derived(source: Source) -> bool:
+    return bool(source.group and {*map(loosely, source.group.sum)} & {*map(loosely, source.fields)})
 
 
 def _refuse_unknown_lookups(lookups: Lookups, sources: Sequence[Source], passes: Passes, rules: Rules) -> None:

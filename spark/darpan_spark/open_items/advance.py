@@ -1,118 +1,140 @@
-"""Make a batch's history from its output and the history before it."""
+"""Make a batch's history from its differences and the history before it."""
 
-from dataclasses import replace
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 
-import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from upath import UPath
 
-from darpan_spark.model import Comparison, SavedRun
-from darpan_spark.open_items.history import Contents, History, Section
-from darpan_spark.open_items.late import settled_keys
-from darpan_spark.open_items.matched import matched_keys
+from darpan_spark.model import Comparison
+from darpan_spark.open_items.closing import Closing
+from darpan_spark.open_items.history import (
+    ENTRY_TYPES,
+    STANDING,
+    UNCHECKED,
+    Amount,
+    Contents,
+    History,
+    Past,
+    Section,
+    Segment,
+)
+from darpan_spark.open_items.links import Links
+from darpan_spark.open_items.repeats import remember
+from darpan_spark.open_items.roll_forward import amounts_of, roll_forward
 from darpan_spark.output.published import DIFFERENCES, Output
-from darpan_spark.result import FileSummary
-from darpan_spark.runtime.engine import Engine, union
+from darpan_spark.prepare.found import NormalizedDatasets
+from darpan_spark.result import FileSummary, Summary
+from darpan_spark.runtime.engine import Engine, hash_sum, union
 from darpan_spark.runtime.files import remove, write_json
 from darpan_spark.runtime.slices import in_slice, reserve
 from darpan_spark.sides import SIDES, Side
 
-_DIFFERENCE = {field.name: "long" if field.type == pa.int64() else "string" for field in DIFFERENCES}
-_ENTRY = {**_DIFFERENCE, "state": "string", "since": "string"}
+_DIFFERENCE = {name: ENTRY_TYPES[name] for name in DIFFERENCES.names}
 _SECTION = ["state", "type", "rule"]
+_FINGERPRINTED = ["state", "since", *(name for name in _DIFFERENCE if name not in ("row", "candidates"))]
 _BYTES_PER_ENTRY = 600
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """What one batch found by itself."""
+
+    comparison: Comparison
+    summary: Summary
+    files: dict[Side, FileSummary]
+    amounts: tuple[Amount, ...]
+    differences: DataFrame | None
+    normalized: NormalizedDatasets | None = None  # if it is no snapshot
+
+
 def advance(
-    engine: Engine,
-    saved_run: SavedRun,
-    comparison: Comparison,
-    output: Output,
-    day: date,
-    previous: History | None,
-    folder: UPath,
+    engine: Engine, comparison: Comparison, normalized: NormalizedDatasets, output: Output, past: Past, folder: UPath
 ) -> History:
-    """The history after the batch that covers `day`."""
-    history, scratch = History(folder), folder / "scratch"
-    before = sum(len(previous.span(state)) for state in ("new", "open")) if previous else 0
-    files = _all_fields(output.result.files, previous)
-    sections: list[Section] = []
-    if total := output.result.summary.total_differences + before:
-        current = _keyed(engine.read(output.differences_file, **_DIFFERENCE))
-        order, size = [*_SECTION, "compare_id", "side", "row"], total * _BYTES_PER_ENTRY
-        if previous and before:
-            standing = _keyed(engine.read(previous.entries, **_ENTRY)).where(F.col("state").isin("new", "open"))
-            late = matched = None
-            if saved_run.batches == "incremental":
-                matched = matched_keys(engine, output)
-            if (days := saved_run.late_arrival_days) is not None:
-                waiting = standing.where(F.col("since") >= (day - timedelta(days)).isoformat())
-                late = settled_keys(engine, comparison, files, waiting, current, size, scratch)
+    """Leave each difference as new or open, and each that stood before and no longer does as closed.
 
-            def entries() -> DataFrame:
-                reserve(size)
-                return _entries(in_slice(current), in_slice(standing), matched, late, day)
+    If A and B stood and a snapshot has B and C, then A is resolved, B is open since its first day, and C is new.
+    """
+    result, history = output.result, History(folder)
+    differences = engine.read(output.differences_file, **_DIFFERENCE) if result.summary.total_differences else None
+    amounts = amounts_of(comparison, normalized.sources, past)
+    batch = _Batch(
+        comparison, result.summary, result.files, amounts, differences, normalized if normalized.carried else None
+    )
+    seen = past.seen
+    if normalized.carried and normalized.carried.seen.rows:
+        seen = remember(engine, normalized.carried.seen, past, history)
+    return _write(engine, batch, past, history, seen)
 
-            written = engine.write_sliced(entries, history.entries_folder, order)
-        else:
-            first = current.withColumns({"state": F.lit("new"), "since": F.lit(day.isoformat())})
-            written = engine.write(first.select(*_ENTRY), history.entries_folder, order)
-        counted = engine.read(written, **dict.fromkeys(_SECTION, "string")).groupBy(*_SECTION).count()
-        sections = [Section(**row) for row in engine.collect(counted)]
+
+def advance_again(
+    engine: Engine, comparison: Comparison, summary: Summary, own: History, past: Past, folder: UPath
+) -> History:
+    """A snapshot's history after another past. It needs no output, since its last history holds its differences."""
+    entries = engine.read(own.entries, **ENTRY_TYPES)
+    found = entries.where(F.col("state").isin(*STANDING) & ~F.col("remark").eqNullSafe(UNCHECKED))
+    differences = found.select(*_DIFFERENCE) if summary.total_differences else None
+    batch = _Batch(comparison, summary, own.contents.files, own.contents.amounts, differences)
+    return _write(engine, batch, past, History(folder), past.seen)
+
+
+def _write(engine: Engine, batch: _Batch, past: Past, history: History, seen: tuple[Segment, ...]) -> History:
+    order, scratch = [*_SECTION, "compare_id", "side", "row"], history.folder / "scratch"
+    contents = Contents((), _all_fields(batch.files, past.history), amounts=batch.amounts, seen=seen)
+    written = None
+    if past.standing:
+        current = batch.differences or engine.spark.range(0).select(*map(_blank, _DIFFERENCE))
+        links = Links(engine, batch.comparison, past, batch.normalized)
+        closing = Closing.prepared(links, batch.summary, current, scratch)
+        size = (batch.summary.total_differences + past.standing) * _BYTES_PER_ENTRY
+        plan = partial(_entries, links, closing, current, past.day, size)
+        written = engine.write_sliced(plan, history.entries_folder, order)
+    elif batch.differences:
+        written = engine.write(_present(batch.differences, _blank("since"), past.day), history.entries_folder, order)
+    entries = engine.read(written, **ENTRY_TYPES) if written else None
+    if entries:
+        figures = F.count(F.lit(1)).alias("count"), hash_sum(*_FINGERPRINTED).alias("sum")
+        rows = engine.collect(entries.groupBy(*_SECTION).agg(*figures))
+        rows.sort(key=lambda row: (row["state"], row["type"], row["rule"] or ""))
+        sections = tuple(Section(*(row[name] for name in (*_SECTION, "count"))) for row in rows)
+        fingerprint = sum(int(row["sum"]) for row in rows if row["state"] in STANDING) % 2**63
+        contents = replace(contents, sections=sections, fingerprint=fingerprint)
     remove(scratch)
-    folder.mkdir(parents=True, exist_ok=True)
-    ordered = sorted(sections, key=lambda section: (section.state, section.type, section.rule or ""))
-    write_json(history.contents_file, Contents(tuple(ordered), files))
+    history.folder.mkdir(parents=True, exist_ok=True)
+    rolled = roll_forward(engine, entries, batch.amounts, past)
+    write_json(history.contents_file, replace(contents, roll_forward=rolled))
     return history
 
 
-def _entries(
-    current: DataFrame, standing: DataFrame, matched: DataFrame | None, late: DataFrame | None, day: date
-) -> DataFrame:
-    """`matched` is given for incremental batches, in which a record's absence resolves nothing."""
-    first_seen = standing.groupBy("same").agg(F.min("since").alias("since"))
-    present = current.join(first_seen, "same", "left").withColumns(
-        {
-            "state": F.when(F.isnull("since"), "new").otherwise("open"),
-            "since": F.coalesce("since", F.lit(day.isoformat())),
-        }
-    )
-    gone = standing.join(current.select("same"), "same", "left_anti").withColumn("state", F.lit("resolved"))
-    if matched is not None:
-        seen_again = matched.join(standing.select("compare_id"), "compare_id", "left_semi")
-        sides = (F.max(F.isnull("side") | (F.col("side") == side)).alias(f"{side}_matched") for side in SIDES)
-        on_its_side = F.when(F.col("side") == "right", F.col("right_matched")).otherwise(F.col("left_matched"))
-        gone = gone.join(seen_again.groupBy("compare_id").agg(*sides), "compare_id", "left")
-        gone = gone.withColumn("state", F.when(on_its_side, "resolved").otherwise("open"))
-    if late is not None:
-        present, gone = _restated(present, late, "settled"), _restated(gone, late, "resolved")
-    return union([present.select(*_ENTRY), gone.select(*_ENTRY)])
+def _entries(links: Links, closing: Closing, current: DataFrame, day: date, size: int) -> DataFrame:
+    reserve(size)
+    current, earlier = in_slice(links.current(current)), in_slice(links.earlier())
+    first_seen = earlier.where(F.isnotnull("link")).groupBy("link").agg(F.min("since").alias("since"))
+    present = _present(first_seen.join(current, "link", "right"), F.col("since"), day)
+    gone = earlier.join(current.select("link"), "link", "left_anti")
+    return union([present, closing.stated(gone).select(*ENTRY_TYPES)])
 
 
-def _restated(entries: DataFrame, keys: DataFrame, state: str) -> DataFrame:
-    marked = keys.select("compare_id", F.lit(state).alias("restated"))
-    return (
-        entries.join(marked, "compare_id", "left").withColumn("state", F.coalesce("restated", "state")).drop("restated")
+def _present(differences: DataFrame, since: Column, day: date) -> DataFrame:
+    return differences.select(
+        *_DIFFERENCE,
+        F.when(since.isNull(), "new").otherwise("open").alias("state"),
+        F.coalesce(since, F.lit(day.isoformat())).alias("since"),
+        *map(_blank, ("remark", "replaced_by")),
     )
 
 
-def _keyed(differences: DataFrame) -> DataFrame:
-    """A difference is the same one while its type, rule and identity are, whatever its values. See `known_as`."""
-    identity = F.coalesce("identity", "compare_id")
-    side = F.when((F.col("type") == "DUPLICATE_KEY") & (identity != F.col("compare_id")), F.col("side"))
-    same = F.concat_ws("\0", "type", F.coalesce("rule", F.lit("")), identity, side)
-    return differences.withColumns({"same": same, "key_hash": F.xxhash64(identity)})
+def _blank(name: str) -> Column:
+    return F.lit(None).cast(ENTRY_TYPES[name]).alias(name)
 
 
 def _all_fields(files: dict[Side, FileSummary], previous: History | None) -> dict[Side, FileSummary]:
     if not previous:
         return files
-    earlier = previous.contents.files
+    earlier = {side: previous.contents.files[side].fields for side in SIDES}
     return {
-        side: replace(files[side], fields=tuple(dict.fromkeys(files[side].fields + earlier[side].fields)))
-        if files[side].fields
-        else earlier[side]
-        for side in SIDES
+        side: replace(each, fields=(*each.fields, *(name for name in earlier[side] if name not in each.fields)))
+        for side, each in files.items()
     }

@@ -1,29 +1,30 @@
-"""Read a history: every difference that stands after one batch, and those that the batch resolved."""
+"""Read a history: every difference that stands after one batch, and those that the batch closed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
+import pyarrow as pa
 from upath import UPath
 
-from darpan_spark.result import DifferenceType, FileSummary
-from darpan_spark.runtime.files import read_json
+from darpan_spark.model import Comparison
+from darpan_spark.output.published import DIFFERENCES, completed
+from darpan_spark.result import DifferenceType, FileSummary, RollForward
+from darpan_spark.runtime.files import read_json, read_span
 from darpan_spark.runtime.table import Table
 from darpan_spark.sides import Side
 
-State = Literal["new", "open", "resolved", "settled"]
+# Only histories of format 1 hold `settled`: a record whose partner had come in an earlier batch.
+State = Literal["new", "open", "resolved", "replaced", "written_off", "settled"]
 STATES: tuple[State, ...] = get_args(State)
+STANDING: tuple[State, ...] = ("new", "open")
+CLOSED: tuple[State, ...] = ("resolved", "replaced", "written_off")
+UNCHECKED, RULE_EDITED, KEY_EDITED = "unchecked", "rule edited", "key edited"  # an entry's `remark`
 
-
-def known_as(difference: Mapping[str, Any]) -> str:
-    """What, with its type and rule, makes a difference the same one from batch to batch.
-
-    Only under a duplicated key can the two sides' record IDs be mistaken for each other.
-    """
-    identity: str = difference.get("identity") or difference["compare_id"]
-    sided = difference["type"] == "DUPLICATE_KEY" and identity != difference["compare_id"]
-    return f"{identity}\0{difference['side']}" if sided else identity
+ENTRIES = pa.schema([*DIFFERENCES, *((name, pa.string()) for name in ("state", "since", "remark", "replaced_by"))])
+ENTRY_TYPES = {field.name: "long" if field.type == pa.int64() else "string" for field in ENTRIES}
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,32 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Amount:
+    """Where a number rule finds its value in each side's records."""
+
+    rule: str
+    fields: dict[Side, str]
+    decimals: dict[Side, str]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The records that some batches held, by ID. Later histories share it, so its folder stands beside theirs."""
+
+    name: str
+    batches: int
+    rows: int
+    fingerprint: int  # of this and the segments before it
+
+
+@dataclass(frozen=True)
 class Contents:
     sections: tuple[Section, ...]
     files: dict[Side, FileSummary]  # with every field seen so far
+    fingerprint: int = 0  # of what stands
+    amounts: tuple[Amount, ...] = ()
+    roll_forward: tuple[RollForward, ...] = ()
+    seen: tuple[Segment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +90,10 @@ class History:
     def parts(self) -> list[UPath]:
         return self.entries.parts()
 
+    @property
+    def standing(self) -> int:
+        return sum(len(self.span(state)) for state in STANDING)
+
     def span(self, state: State, kind: DifferenceType | None = None, rule: str | None = None) -> range:
         """The positions of the entries in one state, which are ordered by type and then by rule."""
         start, spans = 0, []
@@ -74,3 +102,28 @@ class History:
                 spans.append(range(start, start + section.count))
             start += section.count
         return range(spans[0].start, spans[-1].stop) if spans else range(0)
+
+    def closed(self) -> Iterator[pa.RecordBatch]:
+        return (batch for state in CLOSED for batch in self.read(self.span(state)))
+
+    def read(self, span: range) -> Iterator[pa.RecordBatch]:
+        return (completed(batch, ENTRIES) for batch in read_span(self.parts, span)) if span else iter(())
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a stored batch follows."""
+
+    day: date  # that the batch covers
+    place: str  # the same for the batch, its reruns and its corrections
+    history: History | None = None
+    comparison: Comparison | None = None  # as it was when that history was made
+    written_off: frozenset[int] = frozenset()  # positions in that history
+
+    @property
+    def standing(self) -> int:
+        return self.history.standing if self.history else 0
+
+    @property
+    def seen(self) -> tuple[Segment, ...]:
+        return self.history.contents.seen if self.history else ()

@@ -1,8 +1,9 @@
 """Page through, search and look up the differences in Parquet files, a row group at a time."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -32,24 +33,42 @@ def page(
 
 
 def with_keys(
-    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None, by: str = "compare_id"
+    paths: Sequence[UPath], compare_ids: Collection[str], columns: list[str] | None = None
 ) -> list[dict[str, Any]]:
-    """Every difference under some compare IDs, or identities. Row groups whose range excludes them are not read."""
-    rows: list[dict[str, Any]] = []
-    ordered = sorted(compare_ids)  # by code point, which is also the order of Parquet's UTF-8 bytes
+    """Every difference under some compare IDs."""
+    return [row for _, row in _holding(paths, "compare_id", compare_ids, columns)]
+
+
+def known_as(paths: Sequence[UPath], names: Collection[str]) -> list[dict[str, Any]]:
+    """Every difference whose identity or compare ID is one of some names, with its `position`."""
+    found = dict(chain(*(_holding(paths, column, names) for column in ("compare_id", "identity"))))
+    return [{**row, "position": position} for position, row in found.items()]
+
+
+def numbered(paths: Sequence[UPath], spans: Iterable[range]) -> Iterator[dict[str, Any]]:
+    """Every difference in some spans, with its `position`."""
+    for span in spans:
+        rows = chain.from_iterable(map(as_dicts, read_span(paths, span)))
+        yield from ({**row, "position": position} for position, row in zip(span, rows, strict=True))
+
+
+def _holding(
+    paths: Sequence[UPath], by: str, values: Collection[str], columns: list[str] | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Row groups whose range excludes the values are not read."""
+    ordered = sorted(values)  # by code point, which is also the order of Parquet's UTF-8 bytes
     wanted = pa.array(ordered, pa.string())
-    for file, group, _ in row_groups(paths) if compare_ids else ():
+    for file, group, positions in row_groups(paths) if values else ():
         if by not in file.schema.names:  # written by an earlier version
             continue
         known = file.metadata.row_group(group).column(file.schema.names.index(by)).statistics
-        if known and known.null_count == file.metadata.row_group(group).num_rows:
+        if known and known.null_count == len(positions):
             continue
         if known and known.has_min_max and bisect_left(ordered, known.min) == bisect_right(ordered, known.max):
             continue
-        found = pc.is_in(file.read_row_group(group, [by])[0], wanted)
-        if pc.any(found).as_py():
-            rows += as_dicts(file.read_row_group(group, columns).filter(found))
-    return rows
+        if len(found := np.flatnonzero(pc.is_in(file.read_row_group(group, [by])[0], wanted).to_numpy())):
+            rows = as_dicts(file.read_row_group(group, columns).take(found))
+            yield from zip((found + positions.start).tolist(), rows, strict=True)
 
 
 @lru_cache(maxsize=8)  # the files never change, and the next page repeats the search

@@ -28,6 +28,11 @@ def json_values(values: pa.Array) -> JsonPieces:
     return "", pc.binary_join_element_wise('"', text, '"', "").fill_null("null"), ""
 
 
+def json_name(name: str) -> str:
+    """What stands before a member's value."""
+    return f"{json.dumps(name, ensure_ascii=False)}: "
+
+
 def json_objects(members: Iterable[tuple[str, JsonPieces]], more: Iterable[pa.Array] = ()) -> pa.Array:
     """Join names and values into one object a row. It takes at least one; `more` is text that follows them.
 
@@ -37,7 +42,7 @@ def json_objects(members: Iterable[tuple[str, JsonPieces]], more: Iterable[pa.Ar
     pieces: list[str | pa.Array] = []
     between = "{"
     for name, (before, values, after) in members:
-        pieces += [f"{between}{json.dumps(name, ensure_ascii=False)}: {before}", values]
+        pieces += [f"{between}{json_name(name)}{before}", values]
         between = f"{after}, "
     end, extra = between.removesuffix(", "), list(more)
     return pc.binary_join_element_wise(*pieces, *([end, *extra, "}"] if extra else [end + "}"]), "")

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from darpan_spark.errors import EngineFailed, MissingFiles
 from darpan_spark.match.found import BaseDiffs
+from darpan_spark.output.origins import Origins
 from darpan_spark.output.published import Output, as_dicts
 from darpan_spark.runtime.files import parquet_writer, read_span, row_groups, stream
 from darpan_spark.runtime.table import Table
@@ -63,7 +64,7 @@ def pass_names(output: Output) -> pa.Array:
 
 def stream_members(output: Output) -> Iterator[pa.RecordBatch]:
     """A row for each record in a match. Matches are numbered from 1."""
-    result, start = output.result, 1
+    result, start, origins = output.result, 1, Origins.read(output)
     files = pa.array([result.files[side].name for side in SIDES])
     for batch in stream_matches(output):
         places = [pc.list_parent_indices(batch[side]).to_numpy() for side in SIDES]
@@ -72,7 +73,9 @@ def stream_members(output: Output) -> Iterator[pa.RecordBatch]:
         rows = pa.concat_arrays([batch[each].flatten() for each in SIDES]).take(order)
         batch_id = pa.repeat(pa.scalar(result.batch, pa.string()), len(rows))
         named = pass_names(output).take(batch["pass"].take(match)), pa.array(SIDES).take(side)
-        yield pa.record_batch([match + start, *named, rows, batch_id, files.take(side), rows], schema=MEMBERS)
+        place = {"batch": batch_id, "file": files.take(side), "file_row": rows}
+        place = origins.over(named[1], rows, place) if origins else place
+        yield pa.record_batch([match + start, *named, rows, *place.values()], schema=MEMBERS)
         start += len(batch)
 
 
@@ -120,7 +123,7 @@ def _records_at(output: Output, side: Side, rows: Sequence[int]) -> dict[int, di
     file, wanted = output.result.files[side], pa.array(rows, pa.int64())
     names, records = record_names(file.columns or file.fields), {}
     for part, group, _ in row_groups(
-        Table.holding(output.result.summary.side(side).rows, output.records_folder(side)).parts()
+        Table.holding(output.result.summary.side(side).records, output.records_folder(side)).parts()
     ):
         if pc.any(found := pc.is_in(part.read_row_group(group, ["row"])[0], wanted)).as_py():
             for row in part.read_row_group(group).filter(found).to_pylist():

@@ -13,7 +13,8 @@ from darpan_spark.match.found import BASE_TYPES
 from darpan_spark.model import Comparison
 from darpan_spark.output.json_text import json_objects, json_values
 from darpan_spark.output.matches import record_names, write_matches
-from darpan_spark.output.published import DIFFERENCES, DROPPED, Output
+from darpan_spark.output.origins import Origins
+from darpan_spark.output.published import DIFFERENCES, DROPPED, PLACE, Output
 from darpan_spark.readers.fields import StagedFile
 from darpan_spark.result import FileSummary, Result, Summary
 from darpan_spark.rules.found import RuleDiffs
@@ -37,9 +38,15 @@ def publish(
     left, right = (replace(base.sides[side], label=comparison.label(side)) for side in SIDES)
     total = base.differences + rules.differences
     summary = Summary(left, right, base.matched, rules.differences, total, rules.rules, base.passes)
+    carried = base.normalized.carried
+    if carried and (changed := carried.changed.rows):
+        standing = {**summary.by_type, "CHANGED_RECORD": changed}
+        summary = replace(summary, total_differences=total + changed, standing=standing)
     folder.mkdir(parents=True, exist_ok=True)
     placed = map(partial(_placed, staged, batch_id), _differences(rules))
-    _write(output.differences_file, DIFFERENCES, placed, total)
+    if origins := carried and Origins.write(carried.earlier, output):
+        placed = map(partial(_as_first_known, comparison, origins), placed)
+    write_rows(output.differences_file, DIFFERENCES, placed, summary.total_differences)
     if summary.matched_in_passes:
         write_matches(base, output)
     dropped = (
@@ -47,7 +54,7 @@ def publish(
         for side in SIDES
         for batch in stream(base.normalized.dropped[side].parts())
     )
-    _write(output.dropped_file, DROPPED, dropped, summary.dropped)
+    write_rows(output.dropped_file, DROPPED, dropped, summary.dropped)
     files = {
         side: FileSummary(
             each.name,
@@ -59,10 +66,8 @@ def publish(
         for side, each in staged.items()
     }
     warnings = (*warnings, *_warnings(comparison, rules), *base.hints, *rules.warnings)
-    write_json(
-        output.result_file,
-        Result("NO_DATA" if base.normalized.empty else "SUCCESS", summary, warnings, files, batch_id),
-    )
+    empty = base.normalized.empty and not (left.repeated + right.repeated + (carried.earlier.rows if carried else 0))
+    write_json(output.result_file, Result("NO_DATA" if empty else "SUCCESS", summary, warnings, files, batch_id))
     return output
 
 
@@ -70,6 +75,8 @@ def _differences(rules: RuleDiffs) -> Iterator[dict[str, pa.Array]]:
     staged: Mapping[Side, StagedFile] = rules.base.normalized.sources.sides
     rows = max(256, 200_000 // max(10, *(len(side.fields) for side in staged.values())))
     yield from mapped(partial(_base, staged), stream(rules.base.unmatched.parts(), rows=rows))
+    for batch in stream(carried.changed.parts(), rows=rows) if (carried := rules.base.normalized.carried) else ():
+        yield _base(staged, batch)
     described = {
         column: pa.array([getattr(rule, name) for rule in rules.rules], pa.string())
         for column, name in {"rule": "id", "severity": "severity", "message": "message"}.items()
@@ -94,6 +101,18 @@ def _placed(
     return {**columns, "batch": pa.repeat(pa.scalar(batch_id, pa.string()), len(rows)), "file": file, "file_row": rows}
 
 
+def _as_first_known(comparison: Comparison, origins: Origins, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """A record that was brought forward keeps its place and identity, and so its compare ID if it has no key."""
+    rows = columns["file_row"]
+    sides, own = columns.get("side", pa.repeat("left", len(rows))), columns.get("identity", columns["compare_id"])
+    first = origins.over(sides, rows, {"identity": own, **{name: columns[name] for name in PLACE}})
+    if not comparison.identifies:
+        first["identity"] = pc.if_else(pc.equal(first["identity"], own), None, first["identity"])
+    elif not any(comparison.key_identifies(side) for side in SIDES):
+        first["compare_id"] = pc.if_else(pc.equal(columns["compare_id"], own), first["identity"], columns["compare_id"])
+    return {**columns, **first}
+
+
 def _base(staged: Mapping[Side, StagedFile], batch: pa.RecordBatch) -> dict[str, pa.Array]:
     on_left = pc.equal(batch["side"], "left")
     if 0 < on_left.true_count < len(batch):
@@ -101,7 +120,9 @@ def _base(staged: Mapping[Side, StagedFile], batch: pa.RecordBatch) -> dict[str,
     else:
         record = _records(batch, staged["left" if on_left.true_count else "right"])
     named = {name: batch[name] for name in _AS_THEY_ARE if name in batch.column_names}
-    return {**named, "type": pa.array(BASE_TYPES).take(batch["kind"]), "record": record}
+    unmatched = "kind" in batch.column_names
+    kinds = pa.array(BASE_TYPES).take(batch["kind"]) if unmatched else pa.repeat("CHANGED_RECORD", len(batch))
+    return {**named, "type": kinds, "record": record}
 
 
 def _records(batch: pa.RecordBatch, staged: StagedFile) -> pa.Array:
@@ -110,7 +131,7 @@ def _records(batch: pa.RecordBatch, staged: StagedFile) -> pa.Array:
     return json_objects((name, json_values(batch[f"c{index}"])) for index, name in enumerate(names))
 
 
-def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Array]], expected: int) -> None:
+def write_rows(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Array]], expected: int) -> None:
     written = 0
     repetitive = ["type", "side", "rule", "severity", "message", "batch", "file"]
     with parquet_writer(
@@ -132,9 +153,11 @@ def _write(path: UPath, schema: pa.Schema, batches: Iterable[Mapping[str, pa.Arr
 def _warnings(comparison: Comparison, rules: RuleDiffs) -> Iterator[str]:
     normalized = rules.base.normalized
     for side in SIDES:  # first, since an alert has room for only a few
-        if not normalized.records(side) and not normalized.empty:
-            title = normalized.staged.title(comparison, side)
-            yield f"{title} has no records to compare, so every record of the other side is a difference."
+        found, title = normalized.sides[side], normalized.staged.title(comparison, side)
+        if normalized.records(side) + found.repeated == found.brought_forward and not normalized.empty:
+            so = "" if found.brought_forward else ", so every record of the other side is a difference"
+            yield f"{title} has no records to compare{so}."
+    yield from normalized.carried.warnings if normalized.carried else ()
     for side in SIDES:
         title, found = normalized.staged.title(comparison, side), normalized.sides[side]
         yield from normalized.staged.sides[side].warnings

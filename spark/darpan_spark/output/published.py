@@ -1,6 +1,6 @@
 """Read a published output. This needs no engine, and never loads all the differences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -40,7 +40,8 @@ DROPPED = pa.schema([DIFFERENCES.field(name) for name in ("side", "row", "record
 PLACE = ("batch", "file", "file_row")
 BASE_NAMES = (*DIFFERENCES.names[:5], *PLACE, "identity", "candidates")
 RULE_NAMES = (*DIFFERENCES.names[:2], *DIFFERENCES.names[5:12], *PLACE, "identity", "left_in_file", "right_in_file")
-OPTIONAL = ("message", "identity", "candidates", "left_in_file", "right_in_file")  # left out of JSON where null
+# Left out of JSON where null. The last two are of histories.
+OPTIONAL = ("message", "identity", "candidates", "left_in_file", "right_in_file", "remark", "replaced_by")
 AS_JSON = ("record", "candidates")
 
 
@@ -50,6 +51,7 @@ class Output:
 
     folder: UPath
     extra: Mapping[str, Any] = field(default_factory=dict)  # what a stored run adds to the JSON result
+    closed: Callable[[], Iterator[pa.RecordBatch]] = lambda: iter(())  # the earlier items that it closed
 
     @property
     def result_file(self) -> UPath:
@@ -72,9 +74,8 @@ class Output:
         return self.folder / "records" / side
 
     @property
-    def matched_folder(self) -> UPath:
-        """The compare IDs that matched, which are kept for incremental batches only."""
-        return self.folder / "matched"
+    def origins_file(self) -> UPath:
+        return self.folder / "origins.parquet"
 
     @cached_property
     def result(self) -> Result:
@@ -97,7 +98,8 @@ class Output:
 
     def differences(self, span: range | None = None) -> Iterator[pa.RecordBatch]:
         """Stream the differences at some positions, or all of them."""
-        return map(_complete, read_span([self.differences_file], self.span() if span is None else span))
+        found = read_span([self.differences_file], self.span() if span is None else span)
+        return (completed(batch, DIFFERENCES) for batch in found)
 
     def dropped(self) -> Iterator[pa.RecordBatch]:
         return stream([self.dropped_file])
@@ -113,8 +115,8 @@ def as_dicts(batch: pa.RecordBatch | pa.Table) -> list[dict[str, Any]]:
     return shaped
 
 
-def _complete(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Outputs of earlier versions lack the last columns."""
-    for column in list(DIFFERENCES)[batch.num_columns :]:
-        batch = batch.append_column(column, pa.nulls(len(batch), column.type))
-    return batch
+def completed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Files of earlier versions lack some columns."""
+    names = set(batch.column_names)
+    columns = [batch[f.name].cast(f.type) if f.name in names else pa.nulls(len(batch), f.type) for f in schema]
+    return pa.record_batch(columns, schema=schema)

@@ -64,7 +64,9 @@ class Dataset(Scope):
         """Every row, and whether `where` keeps it."""
         if not self.where:
             return self.rows, F.lit(True)
-        return self.filtering(self.rows, self.where, "where", self.found.digits)
+        frame, kept = self.filtering(self.rows, self.where, "where", self.found.digits)
+        # What is brought forward passed the filter when it came, and must not vanish through a later one.
+        return frame, kept | (F.col("row") > self.staged.last_own) if self.staged.salt else kept
 
     @cached_property
     def kept(self) -> DataFrame:

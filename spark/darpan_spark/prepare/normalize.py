@@ -26,12 +26,21 @@ def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, fol
     With the key `id` and `where: state <> 'draft'`, the rows (A, paid), (B, draft) and (blank, paid) give one
     record to compare, `filtered=1` and `no_key=1`. `Dataset` computes the compare IDs for the later stages.
     """
+    sources = staged
+    for side in SIDES:
+        if staged.sides[side].rows and comparison.source(side).computes:
+            sources = derive(Scope(engine, comparison, sources, side), folder / f"derived_{side}")
+    found = counted_records(engine, comparison, sources, folder)
+    return found if sources is staged else replace(found, staged=staged, derived=sources)
+
+
+def counted_records(
+    engine: Engine, comparison: Comparison, sources: StagedSources, folder: UPath
+) -> NormalizedDatasets:
+    """All of `normalize` but the derived fields, which `sources` already has."""
     found = dict.fromkeys(SIDES, NormalizedSide())
     dropped = {side: Table(folder / side) for side in SIDES}
-    sides, sources = [side for side in SIDES if staged.sides[side].rows], staged
-    for side in sides:
-        if comparison.source(side).computes:
-            sources = derive(Scope(engine, comparison, sources, side), folder / f"derived_{side}")
+    sides = [side for side in SIDES if sources.sides[side].rows]
     datasets = [_with_filter_measured(Dataset(engine, comparison, sources, side, found[side])) for side in sides]
     wanted = [_census(each) for each in datasets if each.source.key or each.where]
     censuses = {row["side"]: row for row in engine.collect(union(wanted))} if wanted else {}
@@ -47,7 +56,7 @@ def normalize(engine: Engine, comparison: Comparison, staged: StagedSources, fol
             dropped[dataset.side] = engine.write(unkeyed, folder / dataset.side, order=["row"])
         sums = measure_sums(dataset, dataset.records, dataset.summed) if dataset.source.group else {}
         found[dataset.side] = replace(counts, digits=counts.digits | sums)
-    return NormalizedDatasets(folder, staged, found, dropped, None if sources is staged else sources)
+    return NormalizedDatasets(folder, sources, found, dropped)
 
 
 def _with_filter_measured(dataset: Dataset) -> Dataset:

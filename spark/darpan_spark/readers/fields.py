@@ -38,6 +38,12 @@ class StagedFile:
     warnings: tuple[str, ...] = ()
     records: str | None = None  # in JSON, the dotted path to the records; empty at the top level
     derived: dict[str, Derived] = field(default_factory=dict)  # by column; they come after the file's own
+    last_own: int = 1 << 62  # any rows after this one are of earlier batches
+    salt: str = ""  # among transactions, it tells the batch's records from identical ones of other batches
+
+    @property
+    def carried(self) -> int:
+        return max(self.rows - self.last_own, 0)
 
     @property
     def own_fields(self) -> tuple[str, ...]:
@@ -74,6 +80,11 @@ class StagedFile:
 def in_file(field: str) -> str:
     """What a file's field is called once a derived one has taken its place."""
     return f"{field} (in file)"
+
+
+def in_earlier(field: str) -> str:
+    """What a field is called that the file lacks, and records of earlier batches have."""
+    return f"{field} (earlier)"
 
 
 def without_data(fields: Iterable[str]) -> list[str]:

@@ -24,7 +24,7 @@ class BoundRule:
 
     @property
     def is_numeric(self) -> bool:
-        return self.rule.read_as == "number" or bool(self.rule.margin and self.rule.margin.unit != "seconds")
+        return self.rule.is_numeric
 
     def column(self, side: Side) -> str:
         """The one column of a field rule."""

@@ -142,6 +142,11 @@ def count_of(condition: Column) -> Column:
     return F.count(F.when(condition, 1))
 
 
+def hash_sum(*columns: str) -> Column:
+    """An aggregate that tells one set of rows from another, in whatever order they come."""
+    return F.sum(F.xxhash64(*columns).cast("decimal(20,0)"))
+
+
 @contextmanager
 def _reported(what: str, *, reads_records: bool = False) -> Iterator[None]:
     try:

@@ -40,6 +40,9 @@ class Keyless:
 
     def suggestion(self) -> Suggestion:
         made = begun(self.both)
+        if self.dates:
+            made.document["batches"] = "transactions"
+            made.note(("batches",), "These are dated movements, so what stays unmatched is brought forward.")
         for side in (0, 1):
             self._describe(side, made)
         made.document["match"] = []

@@ -56,8 +56,9 @@ def list_outputs(caller: Caller, params: OfSavedRun) -> Answer:
 
 @method("get#GeneratedOutput", Role.VIEWER)
 def get_output(caller: Caller, params: GetOutput) -> Answer:
-    """Gives `outputFile.contentText`, `generatedOutput`, and the `definitions` that made it."""
+    """Gives `outputFile.contentText`, `generatedOutput`, its `rollForward`, and the `definitions` that made it."""
     descriptor, content = outputs.describe(caller, params.file_name), bytearray()
+    rolled = outputs.open_described(caller, descriptor.id).extra["roll_forward"]
     for chunk in chunks(outputs.open_output(caller, descriptor.id), params.format):
         content += chunk
         if len(content) > MAX_CONTENT:
@@ -68,7 +69,12 @@ def get_output(caller: Caller, params: GetOutput) -> Answer:
         "contentText": content.decode("utf-8-sig"),
     }
     made_by = [version.document for version in outputs.definitions_of(caller, descriptor.id)]
-    return {"outputFile": file, "generatedOutput": generated_output(descriptor), "definitions": made_by}
+    return {
+        "outputFile": file,
+        "generatedOutput": generated_output(descriptor),
+        "rollForward": rolled,
+        "definitions": made_by,
+    }
 
 
 @method("get#GeneratedOutputDifferences", Role.VIEWER)

@@ -1,16 +1,18 @@
 """Start, follow and cancel runs."""
 
 from datetime import date
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from darpan.access.caller import Caller, Role
 from darpan.alerts import subscriptions
 from darpan.errors import NotFound
+from darpan.review.withdraw import withdraw
 from darpan.runs import batches, endings, outputs, results
 from darpan.runs.results import ResultView
 from darpan.sources import uploads
+from darpan.store.runs import Launcher
 from darpan.web.api.methods.outputs import OfSavedRun, generated_output
 from darpan.web.api.registry import Answer, Id, Params, method, paged
 from darpan_spark.sides import SIDES
@@ -27,7 +29,8 @@ class RunDiff(Params):
     file2_text: str | None = None
     file2_upload_id: Id | None = None
     members: Annotated[tuple[Id, ...], Field(max_length=2)] | None = Field(None, description="For a mapping")
-    covers: Annotated[date, Field(ge=date(1970, 1, 1), lt=date(9999, 1, 1))] | None = None
+    covers: date | None = None
+    same_day: Literal["replace", "add"] | None = Field(None, description="If that day has a batch that is no snapshot")
     wait: bool = True
 
     @model_validator(mode="after")
@@ -56,7 +59,9 @@ def run_saved_run_diff(caller: Caller, params: RunDiff) -> Answer:
         upload or uploads.receive_text(caller, params.saved_run_id, members, side, name or side, text or "").id
         for side, (name, text, upload) in zip(SIDES, params.files, strict=True)
     ]
-    started = batches.start_from_uploads(caller, params.saved_run_id, ids, members, params.covers)
+    started = batches.start_from_uploads(
+        caller, params.saved_run_id, ids, members, params.covers, params.same_day or "ask"
+    )
     return status_of(caller, (results.wait_for if params.wait else results.get_result)(caller, started.id))
 
 
@@ -77,6 +82,13 @@ def list_runs(caller: Caller, params: OfSavedRun) -> Answer:
 def cancel(caller: Caller, params: OneRun) -> Answer:
     """Cancel a pending or running run. Gives `statusEnumId` and `runResult`."""
     return status_of(caller, endings.cancel(caller, params.reconciliation_run_result_id))
+
+
+@method("withdraw#Batch", Role.ADMIN)
+def withdraw_batch(caller: Caller, params: OneRun) -> Answer:
+    """Take back a run's batch. Later batches are then redone without it. Gives `statusEnumId` and `runResult`."""
+    withdraw(caller, params.reconciliation_run_result_id, Launcher.SERVER)
+    return status_of(caller, results.get_result(caller, params.reconciliation_run_result_id))
 
 
 @method("subscribe#RunNotification", Role.VIEWER)
@@ -120,9 +132,11 @@ def run_result(result: ResultView) -> Answer:
         "createdAt": result.created_at,
         "finishedAt": result.finished_at,
         "differenceCount": result.differences,
-        "onlyInFile1Count": summary.left.only_here if summary else None,
-        "onlyInFile2Count": summary.right.only_here if summary else None,
+        "onlyInFile1Count": summary.by_type["ONLY_IN_LEFT"] if summary else None,
+        "onlyInFile2Count": summary.by_type["ONLY_IN_RIGHT"] if summary else None,
         "summary": summary,
         "history": result.history,
         "fileName": result.output_id,
+        "replacedBy": result.replaced_by,
+        "withdrawnBy": result.withdrawn_by,
     }

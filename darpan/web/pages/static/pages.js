@@ -17,6 +17,8 @@ function showProgressOf(form) {
     request.onerror = () => refused("The files could not be sent. Check the connection and try again.");
     request.onload = () => {
       if (request.status === 200) return location.assign(request.responseURL);
+      const question = parsed(request.responseText).querySelector("main:has([name=same_day])");
+      if (question) return document.querySelector("main").replaceWith(question);
       const reason = parsed(request.responseText).querySelector("[role=alert]");
       refused(reason ? reason.textContent : `The server answered ${request.status}.`);
     };

@@ -15,15 +15,16 @@ from xlsxwriter.exceptions import FileCreateError
 
 from darpan_spark.output.exports.sheets import Cell, Sheets
 from darpan_spark.output.matches import MEMBERS, stream_members
-from darpan_spark.output.published import BASE_NAMES, DROPPED, RULE_NAMES, Output
+from darpan_spark.output.published import BASE_NAMES, DROPPED, PLACE, RULE_NAMES, Output
 from darpan_spark.output.report.figures import where_rows_went
-from darpan_spark.result import DifferenceType, Result
+from darpan_spark.result import DifferenceType, Result, RollForward
 from darpan_spark.sides import SIDES
 
 _ONE_SIDED: dict[DifferenceType, str] = {
     "ONLY_IN_LEFT": "Only in left",
     "ONLY_IN_RIGHT": "Only in right",
     "DUPLICATE_KEY": "Duplicate keys",
+    "CHANGED_RECORD": "Changed records",
 }
 _ACCOUNTING = {
     "only_here": "Only here",
@@ -31,6 +32,8 @@ _ACCOUNTING = {
     "no_key": "No key",
     "filtered": "Filtered out",
 }
+_Batches = Callable[[], Iterator[pa.RecordBatch]]
+_CLOSED = ("state", "since", "remark", "replaced_by", *BASE_NAMES[:5], *RULE_NAMES[2:5], *PLACE, "identity")
 _TOTALS = {
     "left": "Left sum",
     "right": "Right sum",
@@ -49,7 +52,7 @@ def write_xlsx(output: Output, sink: BinaryIO) -> None:
         sheets = Sheets(workbook)
         summary, row = workbook.add_worksheet("Summary"), 0
         summary.set_column(0, len(_TOTALS), 20)
-        for header, *lines in _summary(output.result):
+        for header, *lines in chain(_summary(output.result), _roll_forward(output.extra.get("roll_forward", ()))):
             sheets.row(summary, row, header, sheets.bold)
             for offset, line in enumerate(lines, 1):
                 sheets.row(summary, row + offset, line)
@@ -62,6 +65,23 @@ def write_xlsx(output: Output, sink: BinaryIO) -> None:
         names = _used(broken(), RULE_NAMES[1:])
         sheets.table("Broken rules", names, _rows(broken(), names))
         sheets.table("Matches", MEMBERS.names, _rows(stream_members(output), MEMBERS.names))
+        _spread(sheets, "Closed", output.closed, _CLOSED)
+
+
+def write_open_items_xlsx(
+    items: _Batches, names: Sequence[str], rolled: Sequence[RollForward], closed: _Batches, sink: BinaryIO
+) -> None:
+    with _workbook(sink) as workbook:
+        _spread(sheets := Sheets(workbook), "Open items", items, names)
+        _spread(sheets, "Closed", closed, _CLOSED)
+        lines = ((each.rule, title, line.count, line.amount) for each in rolled for title, line in each.lines.items())
+        sheets.table("Roll-forward", ("Rule", "Open items", "Count", "Amount"), lines)
+
+
+def _roll_forward(rolled: Sequence[RollForward]) -> Iterator[list[Sequence[Cell]]]:
+    for each in rolled:
+        lines: list[Sequence[Cell]] = [[title, items.count, items.amount] for title, items in each.lines.items()]
+        yield [[f"Roll-forward of {each.rule}", "Items", "Amount"], *lines]
 
 
 def write_matches_xlsx(output: Output, sink: BinaryIO) -> None:
@@ -93,6 +113,8 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
     summary = result.summary
     sides = [summary.side(side) for side in SIDES]
     accounting = {**_ACCOUNTING, "merged": where_rows_went(summary)["merged"]}
+    carried = {"brought_forward": "Brought forward", "repeated": "Came before"}
+    accounting |= {name: title for name, title in carried.items() if any(getattr(side, name) for side in sides)}
     yield [[result.verdict]]
     yield [
         [None, *(side.label for side in sides)],
@@ -121,7 +143,7 @@ def _summary(result: Result) -> Iterator[list[Sequence[Cell]]]:
         yield [["Warnings"], *([warning] for warning in result.warnings)]
 
 
-def _spread(sheets: Sheets, title: str, batches: Callable[[], Iterator[pa.RecordBatch]], names: Sequence[str]) -> None:
+def _spread(sheets: Sheets, title: str, batches: _Batches, names: Sequence[str]) -> None:
     """Give each field of the record a column in its place. A first pass finds them all."""
     fields = list(dict.fromkeys(chain.from_iterable(map(_record, _rows(batches(), ["record"])))))
     names = _used(batches(), names)
@@ -147,5 +169,5 @@ def _rows(batches: Iterable[pa.RecordBatch], names: Sequence[str]) -> Iterator[t
 
 
 def _record(row: Sequence[Cell]) -> dict[str, Cell]:
-    record: dict[str, Cell] = msgspec.json.decode(str(row[-1]))
+    record: dict[str, Cell] = msgspec.json.decode(str(row[-1] or {}))
     return record

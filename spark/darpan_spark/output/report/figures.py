@@ -12,6 +12,7 @@ _WHERE_ROWS_WENT = {
     "no_key": "Blank key",
     "filtered": "Filtered out",
     "merged": "Merged by group",
+    "repeated": "Came before",
 }
 _THINNEST = 0.8  # percent: one stray row among millions must still show
 
@@ -33,7 +34,7 @@ def where_rows_went(summary: Summary) -> dict[str, str]:
 def segments(summary: Summary, side: Side) -> list[Segment]:
     """Where a side's rows went, as the parts of a bar. Both sides have one scale."""
     parts = {each: _parts(summary, each) for each in (side, "right" if side == "left" else "left")}
-    longest = max(summary.left.rows, summary.right.rows, 1)
+    longest = max(1, *(each.rows + each.brought_forward for each in (summary.left, summary.right)))
     widths = {
         each: [max(100 * rows / longest, _THINNEST) if rows else 0 for _, _, rows in its] for each, its in parts.items()
     }
@@ -54,12 +55,14 @@ def tone(result: Result, history: HistoryCounts | None) -> Literal["good", "diff
 
 
 def type_titles(summary: Summary) -> dict[DifferenceType, str]:
-    return {
+    titles: dict[DifferenceType, str] = {
         "ONLY_IN_LEFT": f"Only in {summary.left.label}",
         "ONLY_IN_RIGHT": f"Only in {summary.right.label}",
         "DUPLICATE_KEY": "Duplicated key",
+        "CHANGED_RECORD": "Changed record",
         "RULE": "Broken rule",
     }
+    return titles
 
 
 def _parts(summary: Summary, side: str) -> list[tuple[str, str, int]]:

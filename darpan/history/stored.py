@@ -1,0 +1,104 @@
+"""Open the stored histories, give a batch what it follows, and let go of the files that nothing needs."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from darpan.app import App
+from darpan.errors import Refused
+from darpan.history.chain import Chain
+from darpan.history.reviews import Reviews
+from darpan.store.base import as_json, digest
+from darpan.store.history import StoredHistory
+from darpan.store.runs import Batch, GeneratedOutput
+from darpan_spark.errors import MissingFiles
+from darpan_spark.model import Comparison
+from darpan_spark.open_items.history import History, Past
+
+
+@dataclass(frozen=True)
+class Opened:
+    batch: Batch
+    comparison: Comparison
+    history: History
+    reviews: Reviews
+
+    @classmethod
+    def of(cls, app: App, session: Session, row: StoredHistory | None) -> Self | None:
+        if not (row and row.location):
+            return None
+        batch, comparison = session.get_one(Batch, row.batch_id), Comparison.model_validate(row.comparison)
+        history = History(app.storage / row.location)
+        return cls(batch, comparison, history, Reviews(session, batch, comparison, history))
+
+    @classmethod
+    def of_result(cls, app: App, session: Session, result_id: str) -> Self | None:
+        return cls.of(app, session, session.scalar(select(StoredHistory).filter_by(run_result_id=result_id)))
+
+
+@dataclass(frozen=True)
+class Footing:
+    """What a batch follows, and the name by which its history will say so."""
+
+    past: Past
+    name: str
+
+    @classmethod
+    def of(cls, app: App, batch: Batch, *, snapshot: bool) -> Self:
+        with app.db.read() as session:
+            chain = Chain.around(session, batch)
+            if not snapshot:
+                chain.refuse_if_fixed(batch.place)
+            link = chain.before(batch.place)
+            try:
+                previous = Opened.of(app, session, link and session.get(StoredHistory, link.history_id))
+                if previous:
+                    previous.history.entries.parts()
+            except MissingFiles as error:
+                remedy = f"Restore them, or rerun batch {link and link.partition}"
+                raise Refused(f"the earlier open items cannot be read. {remedy}: {error}") from None
+        past = Past(batch.covers.date(), batch.place)
+        if previous:
+            accepted = () if snapshot else previous.reviews.accepted(chain.written_off_before(batch.place))
+            positions = frozenset(row["position"] for row in accepted)
+            past = Past(past.day, past.place, previous.history, previous.comparison, positions)
+        return cls(past, chain.followed_by(batch.place, snapshot=snapshot))
+
+
+def described(app: App, batch: Batch, comparison: Comparison, history: History, footing: Footing) -> dict[str, object]:
+    """The columns of a `StoredHistory` that say where its files are, and what they hold."""
+    contents, area = history.contents, f"{batch.tenant}/history"
+    with app.db.read() as session:
+        reviews = Reviews(session, batch, comparison, history)
+    seen = contents.seen[-1].fingerprint if contents.seen else 0
+    ends = [[each.rule, each.end] for each in contents.roll_forward]
+    return {
+        "follows": footing.name,
+        "leaves": digest([contents.fingerprint, seen, ends, comparison.written()])[:32],
+        "counts": as_json(reviews.counts()),
+        "location": f"{area}/{history.folder.name}",
+        "shares": [f"{area}/{segment.name}" for segment in contents.seen],
+    }
+
+
+def release_unneeded(session: Session, *among: ColumnElement[bool]) -> set[str]:
+    """Say which folders go. A history is needed while its output is shown, and while a batch can follow it."""
+    shown = StoredHistory.run_result_id.in_(select(GeneratedOutput.run_result_id))
+    named = StoredHistory.id, StoredHistory.current, StoredHistory.location, Batch.tenant, Batch.saved_run_id
+    rows = session.execute(
+        select(*named, Batch.members, Batch.expired)
+        .join(Batch)
+        .where(*among, ~shown, StoredHistory.location.is_not(None))
+    ).all()
+    unneeded = {row.id for row in rows if not row.current}
+    for tenant, saved_run, members in {(r.tenant, r.saved_run_id, tuple(r.members)) for r in rows if r.expired}:
+        links = Chain.of(session, tenant, saved_run, members).links
+        needed = {link.history_id for link, after in pairwise(links) if not after.expired}
+        needed |= {link.history_id for link in links[-1:]}
+        mine = (r for r in rows if (r.tenant, r.saved_run_id, tuple(r.members)) == (tenant, saved_run, members))
+        unneeded |= {row.id for row in mine if row.expired} - needed
+    session.execute(update(StoredHistory).where(StoredHistory.id.in_(unneeded)).values(location=None, shares=[]))
+    return {row.location for row in rows if row.id in unneeded}

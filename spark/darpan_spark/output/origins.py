@@ -1,0 +1,58 @@
+"""Where the records that were brought forward first came from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from darpan_spark.output.published import PLACE, Output
+from darpan_spark.runtime.files import parquet_file, parquet_writer, stream
+from darpan_spark.runtime.table import Table
+
+
+@dataclass(frozen=True)
+class Origins:
+    keys: NDArray[np.int64]  # of side and row, in order
+    values: pa.RecordBatch
+
+    @classmethod
+    def write(cls, earlier: Table, output: Output) -> Self | None:
+        """From the items that stood, of which those that were carried have a `now_row`."""
+        if not earlier.rows:
+            return None
+        items = pa.Table.from_batches(stream(earlier.parts(), ["side", "now_row", "identity", "compare_id", *PLACE]))
+        items = items.filter(pc.is_valid(items["now_row"]))
+        known = {"key": _keys(items["side"], items["now_row"]), **{name: items[name] for name in PLACE}}
+        table = pa.table({**known, "identity": pc.coalesce(items["identity"], items["compare_id"])}).sort_by("key")
+        if not table.num_rows:
+            return None
+        with parquet_writer(output.origins_file, table.schema, use_dictionary=["batch", "file"]) as file:
+            file.write_table(table)
+        return cls._of(table)
+
+    @classmethod
+    def read(cls, output: Output) -> Self | None:
+        summary = output.result.summary
+        if not summary.left.brought_forward + summary.right.brought_forward:
+            return None
+        with parquet_file(output.origins_file) as file:
+            return cls._of(file.read())
+
+    @classmethod
+    def _of(cls, table: pa.Table) -> Self:
+        return cls(table["key"].to_numpy(), table.combine_chunks().to_batches()[0])
+
+    def over(self, sides: pa.Array, rows: pa.Array, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+        """Some columns, with the first values of the records that were brought forward in place of this batch's."""
+        keys = _keys(sides, rows)
+        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        if not (carried := self.keys[places] == keys).any():
+            return columns
+        return {name: pc.if_else(carried, self.values[name].take(places), own) for name, own in columns.items()}
+
+
+def _keys(sides: pa.Array, rows: pa.Array) -> NDArray[np.int64]:
+    return np.asarray(rows, np.int64) + (np.asarray(pc.equal(sides, "right"), np.int64) << 48)
