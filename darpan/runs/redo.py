@@ -33,12 +33,13 @@ class _Within:
         return getattr(self._outer, name)
 
 
-def catch_up(attempt: Attempt, engine: Engine) -> list[str]:
+def catch_up(attempt: Attempt, engine: Engine, *, only_earlier: bool = False) -> list[str]:
     """Gives the partitions that were redone. Other runs may do the same, so the chain is read again at each step."""
     redone: list[str] = []
     while True:
         with attempt.app.db.read() as session:
-            if not (stale := Chain.around(session, attempt.batch).first_stale):
+            stale = Chain.around(session, attempt.batch).first_stale
+            if not stale or (only_earlier and stale.place >= attempt.batch.place):
                 return redone
             row = session.get_one(StoredHistory, stale.history_id)
             own = Opened.of(attempt.app, session, row) if stale.snapshot else None
@@ -75,7 +76,7 @@ def _rerun(outer: Attempt, engine: Engine, link: Link) -> None:
                     materialize(attempt, engine, stage)
     except Exception as error:
         reason = explained(error, stage.name)
-        raise Refused(f"the later batch {link.partition} could not be redone: {reason}") from None
+        raise Refused(f"batch {link.partition} could not be redone: {reason}") from None
     finally:
         attempt.close()
 

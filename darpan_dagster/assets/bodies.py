@@ -28,6 +28,8 @@ def staged_sources(attempt: Attempt, engine: Engine) -> Made | None:
     receive(attempt)
     if attempt.outcome:
         return None
+    if not attempt.run.is_followed():  # or its alert could rest on open items that a crash left out of date
+        catch_up(attempt, engine, only_earlier=True)
     staged: StagedSources = materialize(attempt, engine, STAGED)
     label, originals = attempt.comparison.label, originals_of(attempt.batch)
     rows = [

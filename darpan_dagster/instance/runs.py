@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from dagster import AssetKey, DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
+from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 from sqlalchemy import select
 
 from darpan.app import App
@@ -81,13 +82,14 @@ def pending(app: App, triggers: Collection[Trigger] = tuple(Trigger)) -> list[La
         return [Launch(result.id, batch, result) for result, batch in rows]
 
 
-def stale(app: App, saved_runs: Collection[tuple[str, str]]) -> list[Launch]:
+def stale(app: App, instance: DagsterInstance, saved_runs: Collection[tuple[str, str]]) -> list[Launch]:
     """The first batch of each idle saved run that still has to be redone, as after a crash or a cancelled backfill."""
-    launches = []
+    launches, coming = [], instance.get_runs(RunsFilter(statuses=NOT_FINISHED_STATUSES))
+    unplanned = set(saved_runs) - {tuple(key.path[:2]) for run in coming for key in run.asset_selection or ()}
     with app.db.read() as session:
         busy = select(RunResult.tenant, RunResult.saved_run_id).where(RunResult.notified_at.is_(None))
         pairs = session.execute(select(Batch.tenant, Batch.saved_run_id, Batch.members))
-        idle = set(saved_runs) - {tuple(row) for row in session.execute(busy)}
+        idle = unplanned - {tuple(row) for row in session.execute(busy)}
         for tenant, saved_run, members in {(a, b, tuple(members)) for a, b, members in pairs if (a, b) in idle}:
             chain = Chain.of(session, tenant, saved_run, members)
             if link := chain.first_stale:

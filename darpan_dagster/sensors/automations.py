@@ -39,7 +39,7 @@ def launching_sensors(known: Known) -> list[dg.SensorDefinition]:
     @dg.sensor(job_name=job, minimum_interval_seconds=60, default_status=ON)
     def stale_batches(context: dg.SensorEvaluationContext, app: dg.ResourceParam[App]) -> dg.SensorResult:
         """Requests a run to redo the batches that an earlier one has affected, if its own run did not get to them."""
-        return requests(context, runs.stale(app, known), known)
+        return requests(context, runs.stale(app, context.instance, known), known)
 
     return [file_drops, due_automations, pending_runs, stale_batches]
 

@@ -215,6 +215,16 @@ def test_a_rerun_does_each_batch_once_and_replaced_results_keep_their_counts(dar
     assert len(list((darpan.home / "data/default/history").glob("*/contents.json"))) == 8
 
 
+def test_a_run_first_redoes_what_a_crash_left_out_of_date(darpan, monkeypatch):
+    darpan.save(TRANSACTIONS)
+    run(darpan, 2, "B1", "B1")
+    with monkeypatch.context() as crash:
+        crash.setattr("darpan_dagster.assets.bodies.catch_up", lambda *_, **__: [])
+        files = darpan.file("l.csv", rows("A1")), darpan.file("r.csv", rows(""))
+        darpan("run", "orders", *files, "--covers", date(1), codes=(2,))
+    assert run(darpan, 3, "C1", "C1")["summary"]["total_differences"] == 1
+
+
 def test_novembers_outstanding_cheques_clear_in_december(darpan):
     bank, book = EXAMPLES / "bank", darpan.folder / "december.xlsx"
     darpan("save", bank / "saved-run.yaml")
