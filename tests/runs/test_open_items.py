@@ -97,6 +97,16 @@ def test_a_file_that_lacks_a_field_fails_though_the_open_records_have_it(darpan)
     darpan("run", "orders", darpan.file("l.csv", "total,id\n1,B\n"), files[1], "--covers", date(2), codes=(0,))
 
 
+def test_nested_records_with_a_replaced_field_are_brought_forward_past_an_empty_file(darpan):
+    left = {"key": "$.orders[*].id", "fields": {"total": "number(total) / 100"}}
+    darpan.save({**TRANSACTIONS, "left": left})
+    orders = '{"orders": [{"id": "A", "total": 150, "x": {"y": "a\\n\\"b"}}, {"id": "B"}]}', '{"orders": []}'
+    for day, (text, right) in enumerate(zip(orders, ("", "A1.5"), strict=True), 1):
+        darpan("run", "orders", darpan.file("l.json", text), darpan.file("r.csv", rows(right)), "--covers", date(day))
+    assert standing(darpan) == "LBNone"
+    assert entries(darpan, 2, "resolved")[0].fields["record"]["x.y"] == 'a\n"b'
+
+
 def test_a_value_too_long_for_a_check_fails_the_run_and_loses_nothing(darpan):
     darpan.save({**TRANSACTIONS, "rules": [{"id": "c", "check": "number(left.total) * 2 = number(right.total)"}]})
     run(darpan, 1, "A1e50 B1", "")

@@ -30,7 +30,7 @@ from darpan_spark.result import FileSummary, Summary
 from darpan_spark.runtime.engine import Engine, hash_sum, union
 from darpan_spark.runtime.files import remove, write_json
 from darpan_spark.runtime.slices import in_slice, reserve
-from darpan_spark.sides import SIDES, Side
+from darpan_spark.sides import Side
 
 _DIFFERENCE = {name: ENTRY_TYPES[name] for name in DIFFERENCES.names}
 _SECTION = ["state", "type", "rule"]
@@ -133,8 +133,10 @@ def _blank(name: str) -> Column:
 def _all_fields(files: dict[Side, FileSummary], previous: History | None) -> dict[Side, FileSummary]:
     if not previous:
         return files
-    earlier = {side: previous.contents.files[side].fields for side in SIDES}
+    earlier = previous.contents.files
     return {
-        side: replace(each, fields=(*each.fields, *(name for name in earlier[side] if name not in each.fields)))
+        side: replace(each, fields=(*each.fields, *(name for name in earlier[side].fields if name not in each.fields)))
+        if each.fields
+        else earlier[side]
         for side, each in files.items()
     }

@@ -45,6 +45,8 @@ def carry(comparison: Comparison, staged: StagedSources, past: Past, folder: UPa
     if not (past.history and past.standing):
         return sources, Table(folder / "earlier")
     known = {side: record_names(past.history.contents.files[side].fields) for side in SIDES}
+    for side in (side for side in SIDES if not files[side].rows):  # an empty JSON file may show no path to records
+        files[side] = replace(files[side], records=past.history.contents.files[side].records)
     appended = {side: _Appended(files[side], folder / side) for side in SIDES}
     (folder / "earlier").mkdir(parents=True)
     with parquet_writer(folder / "earlier" / "all.parquet", EARLIER, use_dictionary=False, compression="none") as file:
