@@ -116,6 +116,7 @@ def test_the_reference_in_docs_is_the_generated_one(api):
 
 
 @pytest.mark.filterwarnings("ignore::hypothesis.errors.HypothesisWarning")
+@pytest.mark.system
 def test_random_parameters_from_the_schemas_cause_no_internal_error(darpan, api):
     on_folder(darpan)
     real = {"savedRunId": "orders", "automationId": "daily", "fileName": darpan.run()["output"]["id"], "wait": False}

@@ -15,6 +15,7 @@ from darpan.store.base import now
 from support.automating import archiving, automation, drop, executions, make_due, on_folder, work
 from support.installation import LEFT, RIGHT
 
+pytestmark = pytest.mark.system  # some fifty stored runs
 DAY = (now() - timedelta(1)).date().isoformat()
 PARTS = "shop_{date}_*.csv"
 
