@@ -124,8 +124,8 @@ class Attempt:
         with self.app.db.write() as session:
             mine = update(Batch).where(Batch.id == self.batch.id, Batch.claimed_by == self._holder)
             session.execute(mine.values(claimed_by=None))
-        if self.result_id:
-            endings.finish(self.app, self.result_id)
+        if self.result_id:  # a run that is cancelled between two steps has not ended it
+            endings.finish(self.app, self.result_id, endings.CANCELLED if self.run.is_cancelled() else None)
 
     def _take_result(self, session: Session) -> RunResult | None:
         """The result that the run was launched for. One that an operator started in Dagster gets a new one."""

@@ -118,7 +118,7 @@ def test_another_tenants_link_opens_only_for_its_users(site, opened):
 def test_a_forged_form_changes_nothing(site, opened):
     page = opened("admin", site.result)
     page.get_by_text("Delete this output").click()
-    page.locator(".confirm [name=token]").evaluate("field => field.value = 'forged'")
+    page.locator("[action$=delete] [name=token]").evaluate("field => field.value = 'forged'")
     page.get_by_role("button", name="Delete for good").click()
     expect(page.locator("h1")).to_have_text("Not allowed")
     page.goto(site.address + site.result)

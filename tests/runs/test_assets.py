@@ -6,6 +6,7 @@ import dagster as dg
 import pytest
 
 from darpan.errors import Refused
+from darpan.runs.attempt import Attempt
 from darpan.store.base import now
 from darpan.store.runs import Status
 from darpan_dagster.definitions import defs
@@ -250,6 +251,14 @@ def test_a_run_without_the_outputs_is_no_run_result_and_later_stages_are_refused
         darpan.json("runs")[0]["message"]
         == "base_diffs is not materialized for this batch. Include it, and what follows it."
     )
+
+
+def test_a_run_that_is_cancelled_between_two_steps_ends_as_cancelled(darpan):
+    darpan.run("--covers", DAY)
+    tags = {"dagster/partition": DAY}
+    run = darpan.dagster.add_run(dg.DagsterRun("__ASSET_JOB", tags=tags, status=dg.DagsterRunStatus.CANCELING))
+    Attempt(darpan.app, runs.BatchRun(darpan.dagster, run, [key("generated_outputs")])).close()
+    assert [each["status"] for each in darpan.json("runs")] == ["CANCELLED", "SUCCESS"]
 
 
 def test_the_sensor_redoes_the_later_batches_that_a_run_left_out(darpan):

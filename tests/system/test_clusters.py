@@ -57,7 +57,7 @@ def rows(chance):
 @pytest.fixture(scope="module")
 def embedded(tmp_path_factory):
     results = two_days(tmp_path_factory.mktemp("embedded"), DARPAN_SPARK="embedded")
-    assert results[1]["history"]["settled"] > 0
+    assert results[1]["summary"]["left"]["brought_forward"] > 0
     return results
 
 
