@@ -64,7 +64,7 @@ def test_a_reaped_worker_that_wakes_cannot_commit(darpan):
     drop(on_folder(darpan), "2026-12-14")
     fire(darpan)
     (result,) = darpan.json("runs")
-    attempt = Attempt(darpan.app, Mock(id="run", result_id=result["id"], publishes=True))
+    attempt = Attempt(darpan.app, Mock(id="run", result_id=result["id"], is_cancelled=lambda: False))
     with pytest.raises(Superseded), attempt.stage("staged_sources"):
         attempt.close()  # as if it had stopped beating
         darpan("reap", "--older-than", 0)
