@@ -1,7 +1,6 @@
 """Put the records that stand open after a batch's own, so that they take part in its matching."""
 
 import hashlib
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -135,8 +134,6 @@ class _Appended:
         self._parts.close()
         if self._parts.rows == self._file.rows:
             return self._file, own
-        for number, part in enumerate(own.parts()):
-            with part.open("rb") as source, (self._folder / f"own-{number:05}.parquet").open("wb") as copy:
-                shutil.copyfileobj(source, copy, 1 << 20)
+        own.copy_into(self._folder)
         file = replace(self._file, fields=tuple(self._names), rows=self._parts.rows, size=self._parts.size)
         return replace(file, size=file.size + self._file.size), Table.holding(file.rows, self._folder)

@@ -1,6 +1,5 @@
 """The matches that passes made: written in their order, and read back with their records."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -43,10 +42,7 @@ def write_matches(base: BaseDiffs, output: Output) -> None:
             if counts.tolist() != [summary.left_rows, summary.right_rows]:
                 raise EngineFailed(f'the records of pass "{summary.id}" do not add up, so no result is given.')
     for side in SIDES:
-        output.records_folder(side).mkdir(parents=True, exist_ok=True)
-        for number, part in enumerate(base.normalized.sources.records[side].parts()):
-            with part.open("rb") as source, (output.records_folder(side) / f"{number}.parquet").open("wb") as copy:
-                shutil.copyfileobj(source, copy, 1 << 20)
+        base.normalized.sources.records[side].copy_into(output.records_folder(side))
 
 
 def stream_matches(output: Output) -> Iterator[pa.RecordBatch]:

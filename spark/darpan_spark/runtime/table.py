@@ -1,5 +1,6 @@
 """The Parquet files that one step leaves for the next, with a record of what they hold."""
 
+import shutil
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -45,6 +46,13 @@ class Table:
         if self.files and Table.written_to(self.folder).files != self.files:
             raise MissingFiles(self.folder, "its files are not those that were written")
         return [self.folder / name for name in self.files]
+
+    def copy_into(self, folder: UPath) -> None:
+        """Add its files to a folder, which may hold others."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, part in enumerate(self.parts()):
+            with part.open("rb") as source, (folder / f"copy-{number:05}.parquet").open("wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
 
 
 def _footer(path: UPath) -> pq.FileMetaData:
